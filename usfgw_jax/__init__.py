@@ -1,0 +1,21 @@
+"""Weakly supervised action alignment by unbalanced spectral fused Gromov-Wasserstein transport."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that the command line starts without importing JAX.
+_HOMES = {
+    "InputError": "errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,42 @@
+"""The `usfgw` command: arguments in, an exit status out."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+
+import tyro
+
+from usfgw_jax.errors import InputError
+
+
+def build_app() -> tyro.extras.SubcommandApp:
+    """Command modules import their heavy dependencies only when they run."""
+    app = tyro.extras.SubcommandApp()
+    return app
+
+
+def main(arguments: list[str] | None = None) -> int:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("usfgw_jax").setLevel(logging.INFO)
+    _keep_compiled_programs()
+    try:
+        build_app().cli(
+            prog="usfgw",
+            description="Label every frame of a video from the set of actions in it.",
+            args=arguments,
+            config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+        )
+    except (InputError, OSError) as error:
+        print(f"usfgw: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _keep_compiled_programs() -> None:
+    """Turn on JAX's compilation cache. JAX reads these when it is imported."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "usfgw"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
