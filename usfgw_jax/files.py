@@ -1,5 +1,6 @@
 """Writes that appear whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,3 +23,13 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def flush_to_disk(*paths: Path) -> None:
+    """Make written files and folders survive a power cut."""
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,51 @@
+"""Which examples each step sees. It follows from the seed and the step alone."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+_SHUFFLE, _EXAMPLE = 0, 1  # independent streams of one seed
+
+
+@dataclass(frozen=True)
+class Share:
+    """This host's part of one step's batch."""
+
+    step: int
+    indices: np.ndarray
+    real: np.ndarray  # false where an index only fills the batch up
+    rngs: list[np.random.Generator]  # one for each index, fixed by seed, step and example
+    whole: np.ndarray  # the indices of all hosts, from which all must choose the same shapes
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Each epoch is a shuffle, cut into batches whose sizes differ by one at most."""
+
+    examples: int
+    batch_size: int
+    seed: int
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(self.examples / self.batch_size)
+
+    @property
+    def largest_batch(self) -> int:
+        return math.ceil(self.examples / self.steps_per_epoch)
+
+    def shares(self, steps: range, slots: int, local: slice) -> Iterator[Share]:
+        """For each step, the `local` part of its batch when filled up to `slots` examples."""
+        batches: list[np.ndarray] = []
+        for step in steps:
+            epoch, position = divmod(step, self.steps_per_epoch)
+            if position == 0 or not batches:
+                order = np.random.default_rng([self.seed, _SHUFFLE, epoch])
+                batches = np.array_split(order.permutation(self.examples), self.steps_per_epoch)
+            whole = batches[position]
+            indices = np.resize(whole, slots)[local]
+            real = np.arange(slots)[local] < len(whole)
+            rngs = [np.random.default_rng([self.seed, _EXAMPLE, step, i]) for i in indices]
+            yield Share(step, indices, real, rngs, whole)

@@ -1,0 +1,96 @@
+"""Examples spread over devices. Under `shard_map`, no device waits for another's solver loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+AXIS = "examples"
+SPLIT, COPIED = PartitionSpec(AXIS), PartitionSpec()
+
+
+def shard(
+    function: Callable[..., Any], mesh: Mesh, inputs: tuple[PartitionSpec, ...], output: Any
+) -> Callable[..., Any]:
+    """Run `function` on each device, in full float32: accelerators round products by default."""
+
+    def precise(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    # Flax's recurrent layers and the solver start their loops from constants, which the check
+    # of varying axes would refuse.
+    return jax.shard_map(precise, mesh=mesh, in_specs=inputs, out_specs=output, check_vma=False)
+
+
+def whole_batch(tree: Any) -> Any:
+    """Inside a loss: the rows of all devices, in order. Gradients flow back to their owners."""
+    return jax.lax.all_gather(tree, AXIS, tiled=True)
+
+
+def batch_positions(count: int) -> jax.Array:
+    """Inside a loss: where this device's `count` examples stand in the whole batch."""
+    return jax.lax.axis_index(AXIS) * count + jnp.arange(count)
+
+
+class Placement:
+    """Where the arrays of a batch of some size go, among the devices of one or more hosts."""
+
+    def __init__(self, batch_size: int, devices: Sequence[Any]) -> None:
+        devices = sorted(devices, key=lambda device: device.process_index)
+        self._one_host = devices[0].process_index == devices[-1].process_index
+        per_device = -(-batch_size // len(devices))
+        if self._one_host:  # leave out devices that would get nothing but filler
+            devices = devices[: -(-batch_size // per_device)]
+        mine = [i for i, d in enumerate(devices) if d.process_index == jax.process_index()]
+        self.mesh = Mesh(np.array(devices), (AXIS,))
+        self.slots = per_device * len(devices)
+        self.local_slots = slice(per_device * mine[0], per_device * (mine[-1] + 1))
+
+    def split(self, tree: Any) -> Any:
+        """Deal this host's rows to its devices."""
+        sharding = NamedSharding(self.mesh, SPLIT)
+        if self._one_host:
+            return jax.device_put(tree, sharding)
+
+        def deal(rows: np.ndarray) -> jax.Array:
+            shape = (self.slots, *rows.shape[1:])
+            return jax.make_array_from_process_local_data(sharding, rows, shape)
+
+        return jax.tree.map(deal, tree)
+
+    def copy(self, tree: Any) -> Any:
+        """Give every device its own copy."""
+        sharding = NamedSharding(self.mesh, COPIED)
+        return jax.make_array_from_process_local_data(sharding, to_host(tree))
+
+
+def to_host(tree: Any) -> Any:
+    """NumPy copies, which outlive the device buffers that a step reuses."""
+    return jax.tree.map(np.array, tree)
+
+
+def map_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Turn a pure `function(shared, example)` into one of a padded batch, on this host's devices.
+
+    The result takes a batch of any size and returns NumPy arrays. Keep it: it holds the
+    compiled programs.
+    """
+    batched = jax.vmap(function, in_axes=(None, 0))
+
+    @jax.jit(static_argnums=0)
+    def run(mesh: Mesh, shared: Any, batch: Any) -> Any:
+        return shard(batched, mesh, (COPIED, SPLIT), SPLIT)(shared, batch)
+
+    def mapped(shared: Any, batch: Any) -> Any:
+        size = len(jax.tree.leaves(batch)[0])
+        placement = Placement(size, jax.local_devices())
+        if placement.slots > size:
+            batch = jax.tree.map(lambda rows: rows[np.arange(placement.slots) % size], batch)
+        results = run(placement.mesh, shared, placement.split(batch))
+        return jax.tree.map(lambda rows: np.asarray(rows)[:size], results)
+
+    return mapped

@@ -1,0 +1,68 @@
+"""What a task gives the training loop, and what the loop gives it back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import jax
+import optax
+
+from usfgw_jax.training.batches import Share
+from usfgw_jax.training.model import Arrays
+
+
+class Variables(NamedTuple):
+    """All that a task learns or remembers. It is checkpointed together."""
+
+    params: Arrays
+    state: Arrays  # takes no gradient; only `Task.refresh` changes it
+    rows: Arrays  # one row an example, which a step reads and may rewrite
+
+
+class Batch(NamedTuple):
+    """One device's examples. Filler repeats a real example and counts for nothing."""
+
+    data: Any  # from `Task.load`
+    rows: Arrays
+    keys: jax.Array  # a random key for each example, fixed by seed, step and example
+    real: jax.Array  # false for filler
+    step: jax.Array
+
+
+class Outcome(NamedTuple):
+    """A value for each example of a `Batch`. The loop averages over the real ones."""
+
+    loss: jax.Array
+    metrics: dict[str, jax.Array]  # "unconverged" counts solves, and is summed instead
+    rows: Arrays | None = None
+
+
+class Task(ABC):
+    """A model, its data and its loss. With several hosts, every method runs on each."""
+
+    examples: int
+    steps: int
+    batch_size: int
+    seed: int
+    optimizer: optax.GradientTransformation
+    refresh_steps: Collection[int] = ()
+
+    @abstractmethod
+    def start(self) -> Variables:
+        """The values before the first step. A resumed run does not call this."""
+
+    @abstractmethod
+    def load(self, share: Share, state: Arrays) -> Any:
+        """Padded NumPy arrays, one row for each of `share.indices`. Each shape compiles once."""
+
+    @abstractmethod
+    def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
+        """A pure function. `devices.whole_batch` reaches the examples of the other devices."""
+
+    def refresh(self, step: int, variables: Variables) -> tuple[Arrays, dict[str, float]]:
+        """A new state and values to log, made on the host after each of `refresh_steps`."""
+        return variables.state, {}
+
+    def finish(self, variables: Variables) -> Arrays:
+        """What the finished model keeps."""
+        return {"params": variables.params, "state": variables.state}

@@ -1,0 +1,71 @@
+"""A task's variables on the devices, and the steps that change them."""
+
+from collections.abc import Generator
+from contextlib import closing
+
+import jax
+
+from usfgw_jax.training.batches import Schedule, Share
+from usfgw_jax.training.checkpoints import Checkpoint
+from usfgw_jax.training.devices import Placement, to_host
+from usfgw_jax.training.model import Arrays
+from usfgw_jax.training.prefetch import prefetch
+from usfgw_jax.training.progress import Progress
+from usfgw_jax.training.step import Inputs, Learner, build_step, load_inputs
+from usfgw_jax.training.task import Task, Variables
+
+
+class Trainer:
+    def __init__(self, task: Task, checkpoint: Checkpoint | None) -> None:
+        self._task = task
+        self._schedule = Schedule(task.examples, task.batch_size, task.seed)
+        self._placement = Placement(self._schedule.largest_batch, jax.devices())
+        if checkpoint is None:
+            params, self._state, rows = to_host(task.start())
+            optimizer = jax.jit(task.optimizer.init)(params)
+        else:
+            params, self._state, rows = (checkpoint.arrays[name] for name in Variables._fields)
+            structure = jax.tree.structure(jax.eval_shape(task.optimizer.init, params))
+            leaves = checkpoint.arrays["optimizer"]
+            optimizer = jax.tree.unflatten(structure, (leaves[str(i)] for i in range(len(leaves))))
+        self._learner: Learner = self._placement.copy(Learner(params, optimizer, rows))
+        self.step = checkpoint.step if checkpoint else 0
+        self.progress = Progress(self.step, task.steps, checkpoint.counts if checkpoint else {})
+
+    def advance(self) -> Generator[int, None, None]:
+        """Take the remaining steps, and yield the count after each. Steps run ahead of it."""
+        task = self._task
+        take_step = build_step(task, self._placement.mesh)
+        # A refresh changes what `load` sees, so loading must not run ahead past one.
+        for end in sorted({*task.refresh_steps, task.steps}):
+            if not self.step < end <= task.steps:
+                continue
+            state = self._placement.copy(self._state)
+            shares = self._schedule.shares(
+                range(self.step, end), self._placement.slots, self._placement.local_slots
+            )
+            with closing(prefetch(self._load, shares)) as batches:
+                for inputs in batches:
+                    self._learner, metrics = take_step(self._learner, state, inputs)
+                    self.step += 1
+                    self.progress.add(self.step, metrics)
+                    if self.step in task.refresh_steps:
+                        self._refresh()
+                    yield self.step
+
+    def variables(self) -> Variables:
+        return Variables(to_host(self._learner.params), self._state, to_host(self._learner.rows))
+
+    def checkpoint(self) -> Checkpoint:
+        leaves = to_host(jax.tree.leaves(self._learner.optimizer))
+        arrays: Arrays = self.variables()._asdict()
+        arrays["optimizer"] = {str(i): leaf for i, leaf in enumerate(leaves)}
+        return Checkpoint(self.step, arrays, dict(self.progress.counts))
+
+    def _load(self, share: Share) -> Inputs:
+        return self._placement.split(load_inputs(self._task, share, self._state))
+
+    def _refresh(self) -> None:
+        state, values = self._task.refresh(self.step, self.variables())
+        self._state = to_host(state)
+        self.progress.note(self.step, values)
