@@ -6,6 +6,17 @@ from typing import Any
 # Names load on first use, so that the command line starts without importing JAX.
 _HOMES = {
     "InputError": "errors",
+    "Solution": "transport.solution",
+    "Status": "transport.solution",
+    "TemporalKernel": "transport.operators",
+    "distance": "transport.codes",
+    "solve": "transport.solver",
+    "compare": "evaluation.comparison",
+    "plot_plan": "evaluation.figures",
+    "plot_timelines": "evaluation.figures",
+    "score": "evaluation.metrics",
+    "write_predictions": "evaluation.predictions",
+    "write_report": "evaluation.report",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,0 +1,42 @@
+import io
+
+import numpy as np
+import pytest
+from matplotlib.colors import to_hex
+
+import usfgw_jax as uf
+from usfgw_jax.evaluation.colours import BACKGROUND_COLOUR, action_colours
+
+
+def test_timelines_place_and_colour_the_segments():
+    predictions = {"clip": ["SIL"] * 2 + ["pour"] * 8}
+    truth = {"clip": ["stir"] * 4 + ["pour"] * 6, "not predicted": ["cut"]}
+    figure = uf.plot_timelines(predictions, truth, background="SIL", fps=2)
+
+    (axes,) = figure.axes
+    true_bar, predicted_bar = axes.collections
+    assert [tuple(p.get_extents().intervalx) for p in predicted_bar.get_paths()] == [(0, 1), (1, 5)]
+    background, pour = map(to_hex, predicted_bar.get_facecolor())
+    assert (background, pour) == (BACKGROUND_COLOUR, to_hex(true_bar.get_facecolor()[1]))
+    assert [text.get_text() for text in figure.legends[0].texts] == ["SIL", "pour", "stir"]
+    assert axes.get_xlabel() == "seconds"
+
+
+def test_the_plan_is_shown_as_each_frames_shares():
+    figure = uf.plot_plan(np.array([[0.1, 0.3], [0.6, 0.0], [0.0, 0.0]]), ["a", "b"])
+    shown = figure.axes[0].collections[0].get_array()
+    np.testing.assert_allclose(shown, [[0.25, 1, 0], [0.75, 0, 0]])
+    with pytest.raises(uf.InputError, match="does not fit 1 actions"):
+        uf.plot_plan(np.ones((3, 2)), ["a"])
+
+
+def test_names_are_not_read_as_formulas_or_hidden():
+    name = r"_pay $5 \or$"
+    timeline = uf.plot_timelines({name: [name]})
+    assert timeline.legends[0].texts[1].get_text() == name
+    for figure in (timeline, uf.plot_plan(np.ones((2, 1)), [name])):
+        figure.savefig(io.BytesIO())  # raises on a formula
+
+
+def test_a_large_vocabulary_has_no_colour_twice():
+    assert len(set(action_colours(300))) == 300

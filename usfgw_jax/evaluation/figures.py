@@ -1,0 +1,116 @@
+"""Timelines and transport plans as Matplotlib figures. Save one with `figure.savefig(path)`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from usfgw_jax.data.dataset import DEFAULT_BACKGROUND
+from usfgw_jax.data.segments import find_runs
+from usfgw_jax.errors import InputError
+from usfgw_jax.evaluation.colours import action_colours, ink_on
+from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, list_actions
+
+MOST_TIMELINES = 100
+_WIDTH_INCHES = 10
+_LETTERS_ACROSS = 130  # of a segment's label, in the width of a timeline
+_LEGEND_COLUMNS = 6
+
+# Without this, Matplotlib would typeset a name that holds two dollar signs as a formula.
+_names_stay_text = rc_context({"text.parse_math": False})
+
+
+@_names_stay_text
+def plot_timelines(
+    predictions: LabelsByVideo,
+    truth: LabelsByVideo | None = None,
+    *,
+    background: Any = DEFAULT_BACKGROUND,
+    fps: float | None = None,
+) -> Figure:
+    """Draw each predicted video as a bar of coloured segments, under its truth if that is given.
+
+    >>> figure = plot_timelines({"clip": ["pour", "pour", "stir"]}, fps=2)
+    """
+    if not 1 <= len(predictions) <= MOST_TIMELINES:
+        raise InputError(
+            f"a figure holds 1 to {MOST_TIMELINES} timelines, not {len(predictions)}; "
+            "`usfgw report` shows any number"
+        )
+    truth = {video: labels for video, labels in (truth or {}).items() if video in predictions}
+    actions = list_actions([*predictions.values(), *truth.values()], background)
+    colours = action_colours(len(actions))
+    tracks = {"truth": encode(truth, actions), "predicted": encode(predictions, actions)}
+
+    legend_rows = -(-len(actions) // _LEGEND_COLUMNS)
+    height = len(predictions) * (1.15 if truth else 0.85) + 0.22 * legend_rows + 0.4
+    figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
+    panels = figure.subplots(len(predictions), squeeze=False)[:, 0]
+    for axes, video in zip(panels, predictions, strict=True):
+        rows = {title: videos[video] for title, videos in tracks.items() if video in videos}
+        for row, ids in enumerate(rows.values()):
+            _draw_track(axes, row, ids, actions, colours, fps or 1)
+        axes.set_title(video, loc="left", fontsize=10)
+        axes.set_yticks(range(len(rows)), list(rows))
+        axes.set_xlim(0, max(map(len, rows.values())) / (fps or 1))
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.tick_params(labelsize=8, left=False)
+        axes.spines[:].set_visible(False)
+    panels[-1].set_xlabel(_time_unit(fps), fontsize=9)
+    figure.legend(
+        [Patch(color=colour) for colour in colours],
+        list(map(str, actions)),
+        loc="outside lower center",
+        ncols=_LEGEND_COLUMNS,
+        frameon=False,
+        fontsize=9,
+    )
+    return figure
+
+
+@_names_stay_text
+def plot_plan(plan: Any, actions: Sequence[str], *, fps: float | None = None) -> Figure:
+    """Draw a frames-by-actions plan as a heat map of how each frame shares out its mass."""
+    plan = np.asarray(plan)
+    if plan.ndim != 2 or plan.shape[1] != len(actions):
+        raise InputError(f"a plan of shape {plan.shape} does not fit {len(actions)} actions")
+    mass = plan.sum(axis=1, keepdims=True)
+    figure = Figure(figsize=(_WIDTH_INCHES, 1.2 + 0.3 * len(actions)), layout="constrained")
+    axes = figure.subplots()
+    image = axes.pcolormesh(
+        np.arange(len(plan) + 1) / (fps or 1),
+        np.arange(len(actions) + 1) - 0.5,
+        (plan / np.where(mass > 0, mass, 1)).T,
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        rasterized=True,
+    )
+    axes.invert_yaxis()
+    axes.set_yticks(range(len(actions)), list(actions))
+    axes.set_xlabel(_time_unit(fps))
+    figure.colorbar(image, label="share of the frame", pad=0.015)
+    return figure
+
+
+def _draw_track(
+    axes: Axes, row: int, ids: np.ndarray, actions: list[Any], colours: list[str], fps: float
+) -> None:
+    starts, ends = find_runs(ids)
+    spans = list(zip(starts / fps, (ends - starts) / fps, strict=True))
+    fills = [colours[action] for action in ids[starts]]
+    axes.broken_barh(spans, (row - 0.45, 0.9), facecolors=fills, linewidth=0)
+    for action, start, end in zip(ids[starts], starts, ends, strict=True):
+        name = str(actions[action])
+        if action != BACKGROUND_ID and (end - start) / len(ids) * _LETTERS_ACROSS > len(name) + 1:
+            middle = (start + end) / 2 / fps
+            ink = ink_on(colours[action])
+            axes.text(middle, row, name, color=ink, fontsize=8, ha="center", va="center")
+
+
+def _time_unit(fps: float | None) -> str:
+    return "seconds" if fps else "frame"
