@@ -1,11 +1,19 @@
 """What training and alignment see of a dataset: features and weak labels, never frame labels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-DEFAULT_BACKGROUND = "background"
+from usfgw_jax.data.features import array_features
+from usfgw_jax.data.orientation import width_problems
+from usfgw_jax.data.problems import Problems
+from usfgw_jax.data.settings import Settings
+from usfgw_jax.data.text import clean_name
+from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND, build_vocabulary
+from usfgw_jax.errors import InputError
 
 
 class Features(Protocol):
@@ -34,3 +42,53 @@ class Dataset:
     background: str = DEFAULT_BACKGROUND
     fps: float | None = None
     extractor: str | None = None  # the model that made the features, where it is recorded
+
+    @classmethod
+    def from_arrays(
+        cls,
+        features: Sequence[ArrayLike],
+        actions: Sequence[Iterable[str]] | None = None,
+        *,
+        transcripts: Sequence[Iterable[str]] | None = None,
+        names: Sequence[str] | None = None,
+        background: str | None = None,
+        fps: float | None = None,
+    ) -> Self:
+        """A dataset in memory: for each video, a frames-by-channels array and its action names.
+
+        Without `actions` the sets are those of the `transcripts`.
+        """
+        settings = Settings(fps=None if fps is None else float(fps), background=background)
+        count = len(features)
+        if count == 0:
+            raise InputError("a dataset needs at least one video")
+        for what, given in ("actions", actions), ("transcripts", transcripts), ("names", names):
+            if given is not None and len(given) != count:
+                raise InputError(f"{count} feature arrays but {len(given)} entries in `{what}`")
+        if names is None:
+            names = [f"video{index:0{len(str(count - 1))}}" for index in range(count)]
+        if len(set(names)) != count:
+            raise InputError("two videos have the same name")
+
+        videos = []
+        for index, name in enumerate(names):
+            order = None if transcripts is None else action_names(transcripts[index], name)
+            listed = order if actions is None else action_names(actions[index], name)
+            action_set = None if listed is None else tuple(sorted(set(listed)))
+            videos.append(Video(name, array_features(features[index], name), action_set, order))
+        widths = {video.name: video.features.shape[1] for video in videos}
+        Problems(width_problems(widths, None)).raise_any()
+        used = [
+            name for video in videos for name in (video.actions or ()) + (video.transcript or ())
+        ]
+        return cls(tuple(videos), *build_vocabulary(None, used, settings.background), settings.fps)
+
+
+def action_names(actions: Iterable[str], video: str) -> tuple[str, ...]:
+    """A caller's list of action names, spelt as names read from files are."""
+    names = (
+        tuple(actions) if isinstance(actions, Iterable) and not isinstance(actions, str) else None
+    )
+    if names is None or not all(isinstance(name, str) and name.strip() for name in names):
+        raise InputError(f"{video}: actions must be a list of names, not {actions!r}")
+    return tuple(map(clean_name, names))

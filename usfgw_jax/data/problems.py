@@ -1,0 +1,32 @@
+"""Gathering what is wrong with a dataset, so that the user hears all of it at once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from usfgw_jax.errors import InputError
+
+_SHOWN = 5
+
+
+class Problems(list[str]):
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Record an input error raised inside the block, and carry on after the block."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.append(str(error))
+
+    def raise_any(self) -> None:
+        if len(self) > _SHOWN:
+            rest = f"and {len(self) - _SHOWN} more problems, which `usfgw check` lists"
+            raise InputError("\n".join([*self[:_SHOWN], rest]))
+        if self:
+            raise InputError("\n".join(self))
+
+
+def some_of(names: Iterable[str]) -> str:
+    """A list of names short enough for a message."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - _SHOWN} more" if len(quoted) > _SHOWN else ""
+    return ", ".join(quoted[:_SHOWN]) + rest

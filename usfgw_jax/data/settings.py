@@ -1,0 +1,87 @@
+"""`dataset.toml`: the facts about a dataset that its other files do not show."""
+
+import json
+import math
+import tomllib
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from usfgw_jax.data.text import read_text
+from usfgw_jax.errors import InputError
+from usfgw_jax.files import write_text
+
+Orientation = Literal["frames-first", "channels-first"]
+
+SETTINGS_FILE = "dataset.toml"
+
+
+@dataclass(frozen=True)
+class Settings:
+    fps: float | None = None  # of the features, which may be below that of the videos
+    background: str | None = None
+    orientation: Orientation | None = None
+    extractor: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and (
+            isinstance(self.fps, bool)
+            or not isinstance(self.fps, int | float)
+            or not 0 < self.fps < math.inf
+        ):
+            raise InputError(f"fps must be a positive number, not {self.fps!r}")
+        if self.orientation not in (None, *get_args(Orientation)):
+            raise InputError(
+                f"orientation must be frames-first or channels-first, not {self.orientation!r}"
+            )
+        for key, name in ("background", self.background), ("extractor", self.extractor):
+            if name is not None and not (isinstance(name, str) and name.strip()):
+                raise InputError(f"{key} must be a name in quotes, not {name!r}")
+
+
+def read_settings(
+    folder: Path,
+    *,
+    fps: float | None = None,
+    background: str | None = None,
+    orientation: Orientation | None = None,
+) -> Settings:
+    """The arguments, else the folder's `dataset.toml`, else the one in its `features/`."""
+    record_path = folder / "features" / SETTINGS_FILE
+    record = _read_file(record_path)
+    given = Settings(fps, background, orientation)
+    settings = Settings(
+        **_stated(record) | _stated(_read_file(folder / SETTINGS_FILE)) | _stated(given)
+    )
+    if record.extractor and record.fps and not math.isclose(record.fps, settings.fps or 0):
+        raise InputError(
+            f"{record_path}: these features were extracted at {record.fps:g} frames a second, "
+            f"not {settings.fps:g}. Leave fps out, or extract them again."
+        )
+    return settings
+
+
+def write_settings(folder: Path, settings: Settings) -> None:
+    # JSON's numbers and strings are valid TOML.
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in _stated(settings).items()
+    ]
+    write_text(folder / SETTINGS_FILE, "".join(lines))
+
+
+def _stated(settings: Settings) -> dict[str, Any]:
+    return {key: value for key, value in asdict(settings).items() if value is not None}
+
+
+def _read_file(path: Path) -> Settings:
+    if not path.exists():
+        return Settings()
+    text, keys = read_text(path), [field.name for field in fields(Settings)]
+    try:
+        values = tomllib.loads(text)
+        if unknown := [key for key in values if key not in keys]:
+            raise InputError(f"unknown key {unknown[0]!r}; the keys are {', '.join(keys)}")
+        return Settings(**values)
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None

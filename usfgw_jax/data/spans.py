@@ -1,0 +1,73 @@
+"""Annotated stretches of time, and the frame labels that they amount to."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from usfgw_jax.data.lengths import MAX_FRAMES, common_length
+from usfgw_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Span:
+    action: str
+    start: float
+    end: float  # exclusive
+    place: str  # where it was read, for messages
+    in_seconds: bool = True  # or else in frames
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.start <= self.end:
+            raise InputError(f"{self.place}: cannot run from {self.start:g} to {self.end:g}")
+
+    def frames(self, fps: float | None) -> tuple[int, int]:
+        """The first frame whose middle lies in the span, and the first one after the span."""
+        rate = fps if self.in_seconds else 1
+        if rate is None:
+            raise InputError(
+                f"{self.place}: times in seconds need the frame rate of the features. "
+                "Pass --fps, or put fps in dataset.toml."
+            )
+        if self.end * rate > MAX_FRAMES:
+            raise InputError(f"{self.place}: ends past the limit of {MAX_FRAMES:,} frames")
+        return math.ceil(self.start * rate - 0.5), math.ceil(self.end * rate - 0.5)
+
+
+def parse_seconds(text: str, place: str) -> float:
+    """Seconds from `83.5`, `83,5`, `1:23.5` or `0:01:23.5`."""
+    if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
+        raise InputError(f"{place}: {text!r} is not a time, such as 83.5 or 0:01:23.5")
+    fields = reversed(text.replace(",", ".").split(":"))
+    return sum(float(field) * 60**power for power, field in enumerate(fields))
+
+
+def paint(spans: Iterable[Span], frames: int, fps: float | None, background: str) -> np.ndarray:
+    """A label for each frame. Gaps are background; where spans overlap, the later start wins."""
+    labels = np.empty(frames, dtype=object)
+    labels.fill(background)
+    for span in sorted(spans, key=lambda span: span.start):
+        labels[slice(*span.frames(fps))] = span.action
+    return labels
+
+
+def label_frames(
+    video: str, spans: list[Span], frames: int | None, fps: float | None, background: str
+) -> np.ndarray:
+    """Paint a video's spans, refusing those that contradict each other or the video's length."""
+    last_end, last = 0, None
+    for span in sorted(spans, key=lambda span: span.start):
+        start, end = span.frames(fps)
+        # Rounding alone can make neighbours share a frame.
+        if last and last.action != span.action and min(end, last_end) - start > 1:
+            raise InputError(
+                f"{span.place}: {span.action!r} overlaps {last.action!r} ({last.place}), "
+                "but a frame has one true label"
+            )
+        if end > last_end:
+            last_end, last = end, span
+    if frames is not None and last_end > frames:
+        common_length(video, annotations=last_end, recording=frames)
+    return paint(spans, last_end if frames is None else frames, fps, background)

@@ -1,0 +1,41 @@
+"""Which videos are for training and which for testing."""
+
+import re
+from collections.abc import Container
+from pathlib import Path
+from typing import Literal, get_args
+
+from usfgw_jax.data.names import video_name
+from usfgw_jax.data.text import read_lines
+from usfgw_jax.errors import InputError
+
+Part = Literal["train", "test", "all"]
+
+_LIST_NAMES = (
+    re.compile(r"split(?P<split>\d+)\.(?P<part>train|test)(\.txt)?"),  # NN-Viterbi
+    re.compile(r"(?P<part>train|test)\.split(?P<split>\d+)\.bundle"),  # MS-TCN
+)
+
+
+def split_files(folder: Path) -> dict[tuple[int, str], Path]:
+    """The dataset's lists of videos, by split number and part."""
+    paths = [*sorted(folder.glob("splits/*")), *sorted(folder.glob("split*.*"))]
+    matches = [(name.fullmatch(path.name), path) for path in paths for name in _LIST_NAMES]
+    return {(int(match["split"]), match["part"]): path for match, path in matches if match}
+
+
+def read_part(folder: Path, split: int, part: Part, known: Container[str]) -> list[str] | None:
+    """The sorted names of a part's videos, or None where the dataset is all one part."""
+    if part not in get_args(Part):
+        raise InputError(f"part must be train, test or all, not {part!r}")
+    files = split_files(folder)
+    if not files and split == 1:
+        return None
+    wanted = [path for key, path in files.items() if key[0] == split and part in (key[1], "all")]
+    if not wanted:
+        present = ", ".join(path.name for path in files.values()) or "no split files"
+        raise InputError(f"{folder}: no list of {part} videos for split {split}; it has {present}")
+    lines = [line for path in wanted for _, line in read_lines(path) if line != "#bundle"]
+    if not lines:
+        raise InputError(f"{wanted[0]}: lists no videos")
+    return sorted({video_name(line, known) for line in lines})

@@ -1,0 +1,146 @@
+"""Tables with named columns, from CSV files and workbooks."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from usfgw_jax.data.text import read_text, require_file
+from usfgw_jax.errors import InputError
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+
+# Headings that people give to the two columns that most tables have.
+VIDEO_HEADINGS = (
+    *("video", "videos", "video id", "video name", "video file"),
+    *("file", "file name", "recording", "clip"),
+)
+ACTION_HEADINGS = (
+    *("action", "actions", "action name", "label", "labels"),
+    *("behavior", "behaviors", "behaviour", "behaviours"),
+)
+
+_HEADER_DEPTH = 50  # how many rows may stand above the header
+
+Columns = Mapping[str, Collection[str]]
+_Grid = Iterator[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file and line, for messages
+    cells: dict[str, str]  # by column; "" where the row or the table has no such cell
+    overflow: dict[str, list[str]]  # by column, the cells under no heading that follow it
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells[column]
+
+
+def find_table(folder: Path, stem: str) -> Path | None:
+    """The folder's table of this name, in whichever format it was saved."""
+    names = {stem + suffix for suffix in TABLE_SUFFIXES}
+    paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    if len(paths) > 1:
+        raise InputError(f"{paths[0]} and {paths[1]} may disagree: keep one")
+    return paths[0] if paths else None
+
+
+def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
+    """The rows below the header that has the required columns, each given with its headings.
+
+    Case, spaces and punctuation in headings do not matter. The header also settles a text file's
+    delimiter and a workbook's sheet.
+    """
+    optional = optional or {}
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+    tables = {}
+    for name, grid in _sheets(path) if is_workbook else _readings(path):
+        for number, header in grid:
+            if None not in _locate(header, required).values():
+                _refuse_twin_columns(f"{name} {number}", header, required)
+                tables[name] = _rows(name, grid, header, {**required, **optional})
+            if name in tables or number > _HEADER_DEPTH:
+                break
+        if tables and not is_workbook:
+            break
+    if not tables:
+        wanted = ", ".join(repr(next(iter(headings))) for headings in required.values())
+        raise InputError(f"{path}: found no header row with the columns {wanted}")
+    if len(tables) > 1:
+        first, second, *_ = (name.removesuffix(", row") for name in tables)
+        raise InputError(f"{first} and {second} both hold this table: keep one")
+    return tables.popitem()[1]
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def _locate(header: list[str], columns: Columns) -> dict[str, int | None]:
+    keys = [_key(cell) for cell in header]
+    return {
+        column: next((keys.index(key) for key in map(_key, headings) if key in keys), None)
+        for column, headings in columns.items()
+    }
+
+
+def _refuse_twin_columns(place: str, header: list[str], columns: Columns) -> None:
+    keys = [_key(cell) for cell in header]
+    for index in _locate(header, columns).values():
+        if index is not None and keys.count(keys[index]) > 1:
+            raise InputError(f"{place}: two columns are headed {header[index]!r}")
+
+
+def _rows(name: str, grid: _Grid, header: list[str], columns: Columns) -> list[Row]:
+    indices = _locate(header, columns)
+    last = max(index for index, heading in enumerate(header) if heading)
+    rows = []
+    for number, cells in grid:
+        # Files joined end to end repeat their header.
+        if any(cells) and cells != header:
+            cells += [""] * (len(header) - len(cells))
+            named = {column: "" if at is None else cells[at] for column, at in indices.items()}
+            overflow = {column: cells[last + 1 :] for column, at in indices.items() if at == last}
+            rows.append(Row(f"{name} {number}", named, overflow))
+    return rows
+
+
+def _readings(path: Path) -> Iterator[tuple[str, _Grid]]:
+    text = read_text(path)
+    for delimiter in ",;\t|":
+        yield f"{path}, line", _parse(path, text, delimiter)
+
+
+def _parse(path: Path, text: str, delimiter: str) -> _Grid:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, [cell.strip() for cell in cells]
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number}: {error}. Is a quote left open?") from None
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, _Grid]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    require_file(path)
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+    except CalamineError as error:
+        raise InputError(f"{path}: not a readable workbook ({error})") from None
+    for sheet in sheets:
+        rows = ([*map(_cell_text, row)] for row in sheet.to_python(skip_empty_area=False))
+        yield f"{path}, sheet {sheet.name!r}, row", enumerate(rows, start=1)
+
+
+def _cell_text(value: object) -> str:
+    # A workbook holds the video named 12 as the number 12.0.
+    return (
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+    )

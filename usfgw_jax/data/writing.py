@@ -1,0 +1,65 @@
+"""Writing labelled recordings as a dataset folder, in the NN-Viterbi layout."""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from usfgw_jax.data.settings import Settings, write_settings
+from usfgw_jax.errors import InputError
+from usfgw_jax.files import write_text
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    features: np.ndarray  # frames by channels
+    labels: Sequence[str] | np.ndarray  # one a frame
+    parts: Mapping[int, str]  # by split number, "train" or "test"
+
+
+def write_dataset(
+    folder: Path, recordings: Iterable[Recording], vocabulary: Sequence[str], settings: Settings
+) -> None:
+    """Write a new dataset, one recording in memory at a time. It appears whole or not at all."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists. Choose a new or empty folder.")
+    scratch = folder.resolve().with_name(f".partial-{uuid.uuid4().hex}")
+    (scratch / "features").mkdir(parents=True)
+    try:
+        _fill(scratch, recordings, vocabulary, settings)
+        folder.mkdir(exist_ok=True)
+        for path in list(scratch.iterdir()):
+            shutil.move(path, folder)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def _fill(
+    folder: Path, recordings: Iterable[Recording], vocabulary: Sequence[str], settings: Settings
+) -> None:
+    lists: dict[str, list[str]] = {}
+    for recording in recordings:
+        name, labels = recording.name, recording.labels
+        features = folder / "features" / f"{name}.npy"
+        if Path(name).name != name or features.exists():
+            raise InputError(f"video {name!r}: its name holds a folder, or is used twice")
+        np.save(features, np.ascontiguousarray(recording.features.T))
+        _write_lines(folder / "groundTruth" / f"{name}.txt", labels)
+        _write_lines(folder / "transcripts" / f"{name}.txt", (key for key, _ in groupby(labels)))
+        for split, part in recording.parts.items():
+            lists.setdefault(f"split{split}.{part}", []).append(name)
+    if not any((folder / "features").iterdir()):
+        raise InputError("found no recordings to write")
+    for file, names in lists.items():
+        _write_lines(folder / file, names)
+    _write_lines(folder / "mapping.txt", (f"{at} {name}" for at, name in enumerate(vocabulary)))
+    write_settings(folder, replace(settings, orientation="channels-first"))
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    write_text(path, "".join(f"{line}\n" for line in lines))
