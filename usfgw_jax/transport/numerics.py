@@ -1,0 +1,59 @@
+"""Small numerical tools that the solvers share."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+State = TypeVar("State")
+
+# Negligible as a mass or a weight, yet safe to divide by in float32.
+TINY = 1e-30
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """A full-precision product: the default is TF32 on a GPU and bfloat16 on a TPU."""
+    return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
+
+
+def masked_log(mass: Array) -> Array:
+    """The logarithm, with a gradient of zero where it is minus infinity."""
+    return jnp.where(mass > 0, jnp.log(jnp.where(mass > 0, mass, 1)), -jnp.inf)
+
+
+def log_sum_exp(logits: Array) -> Array:
+    """Over the first axis. Lighter to compile than the general one, as some entry is finite."""
+    peak = lax.stop_gradient(logits.max(0))
+    return peak + jnp.log(jnp.exp(logits - peak).sum(0))
+
+
+def divergence(mass: Array, other: Array, log_ratio: Array) -> Array:
+    """KL(mass | other) from log(mass / other), free of cancellation where the two are close."""
+    close = jnp.abs(log_ratio) < 1
+    excess = jnp.where(close, mass * jnp.expm1(-jnp.where(close, log_ratio, 0)), other - mass)
+    return jnp.sum(mass * log_ratio + excess)
+
+
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def repeat(
+    unfinished: Callable[[State], Array], step: Callable[[State], State], state: State
+) -> State:
+    """A `while_loop` that an accelerator tests every few steps, as each test waits for the host."""
+
+    def choose(condition: Array, new: State, old: State) -> State:
+        return jax.tree.map(lambda a, b: jnp.where(condition, a, b), new, old)
+
+    def step_if_unfinished(_: Array, state: State) -> State:
+        return choose(unfinished(state), step(state), state)
+
+    def several_steps(state: State) -> State:
+        return lax.fori_loop(0, 3, step_if_unfinished, state)
+
+    # Under `shard_map` the whole carry must vary across devices from the start, as the test does.
+    state = choose(unfinished(state), state, state)
+    return lax.while_loop(unfinished, several_steps if on_accelerator() else step, state)
