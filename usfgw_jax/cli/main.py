@@ -7,12 +7,16 @@ from pathlib import Path
 
 import tyro
 
+from usfgw_jax.cli.evaluate import evaluate
+from usfgw_jax.cli.report import report
 from usfgw_jax.errors import InputError
 
 
 def build_app() -> tyro.extras.SubcommandApp:
     """Command modules import their heavy dependencies only when they run."""
     app = tyro.extras.SubcommandApp()
+    app.command(evaluate)
+    app.command(report)
     return app
 
 

@@ -6,9 +6,10 @@ BACKGROUND_COLOUR = "#e3e6ea"
 
 # Neighbours in this list differ in lightness as well as in hue.
 _CHOSEN = (
-    "#3b76c4 #f2a03d #3a9d6e #d9534f #8a63c7 #6cc5d9 #e583b5 #a3c94f #8c5e3c #f3d55b "
-    "#24457a #f7b9a1 #1f6f6b #9c2f5d #b9b3ee #9adbb4 #c4661f #6b7a2a #a9cdf5 #5f6672"
-).split()
+    "#3b76c4", "#f2a03d", "#3a9d6e", "#d9534f", "#8a63c7", "#6cc5d9", "#e583b5",
+    "#a3c94f", "#8c5e3c", "#f3d55b", "#24457a", "#f7b9a1", "#1f6f6b", "#9c2f5d",
+    "#b9b3ee", "#9adbb4", "#c4661f", "#6b7a2a", "#a9cdf5", "#5f6672",
+)  # fmt: skip
 _GOLDEN_TURN = 0.381966
 
 

@@ -84,7 +84,7 @@ def check_paired(predictions: LabelsByVideo, truth: LabelsByVideo) -> None:
 
 def pool(tallies: Sequence[Tally]) -> Scores:
     """Frame and F1 counts are summed over videos; the other scores are averaged."""
-    each: Any = Tally(*map(np.array, zip(*tallies, strict=True)))
+    each: Any = Tally._make(map(np.array, zip(*tallies, strict=True)))  # a column a field
     f1_10, f1_25, f1_50 = (ratio(2 * hits.sum(), each.segments.sum()) for hits in each.hits.T)
     return Scores(
         mof=ratio(each.correct_frames.sum(), each.frames.sum()),

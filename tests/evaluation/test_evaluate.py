@@ -1,0 +1,157 @@
+import json
+import tarfile
+
+import pytest
+
+from usfgw_jax.cli.main import main
+from usfgw_jax.data.segments import Segment
+from usfgw_jax.evaluation.predictions import write_predictions
+
+TRUE = ["SIL"] * 4 + ["café"] * 6
+GUESS = ["SIL"] * 2 + ["café"] * 8  # MoF 0.8
+HEADING = "### Frame level recognition: ###\n"
+
+
+def write_labels(folder, videos, labels):
+    folder.mkdir(parents=True, exist_ok=True)
+    for video in videos:
+        (folder / f"{video}.txt").write_text("\n".join(labels), "utf-8")
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    """Videos a and b are for training; c and d.1 for testing."""
+    folder = tmp_path / "dataset"
+    write_labels(folder / "groundTruth", ["a", "b", "c", "d.1"], TRUE)
+    (folder / "split1.train").write_text("a\nb\n")
+    (folder / "split1.test").write_text("c\nd.1\n")
+    return folder
+
+
+@pytest.fixture
+def pred(tmp_path):
+    return tmp_path / "pred"
+
+
+@pytest.fixture
+def evaluate(pred, dataset, capsys):
+    """Run the command; return its scores, or its message if it refused."""
+
+    def run(*flags):
+        status = main(["evaluate", str(pred), str(dataset), "--json", *flags])
+        out, error = capsys.readouterr()
+        assert (status, bool(out)) in [(0, True), (2, False)]
+        return error if status else json.loads(out)
+
+    return run
+
+
+def test_the_table_gives_scores_baseline_and_conventions(pred, dataset, capsys):
+    write_labels(pred, ["c", "d.1"], GUESS)
+    assert main(["evaluate", str(pred), str(dataset)]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[0] == "Scored 2 test videos: 20 frames."
+    assert "MoF 80.0 40.0 right frames / all frames, pooled over videos" in lines
+
+
+def test_training_videos_count_only_on_request_or_alone(pred, evaluate):
+    write_labels(pred, ["a", "b"], TRUE)
+    assert evaluate().items() >= {"part": "train", "mof": 1}.items()
+    write_labels(pred, ["c", "d.1"], GUESS)
+    assert evaluate().items() >= {"part": "test", "videos": 2, "mof": 0.8}.items()
+    assert evaluate("--part", "all").items() >= {"part": "all", "videos": 4, "mof": 0.9}.items()
+
+
+@pytest.mark.parametrize("split", [True, False])
+def test_a_subset_is_never_scored_as_the_whole(pred, dataset, evaluate, split):
+    for path in [] if split else list(dataset.glob("split*")):
+        path.unlink()
+    write_labels(pred, ["a", "b", "c"], GUESS)
+    assert "no prediction for 1 of" in evaluate()
+    assert "'d.1'" in evaluate()
+    assert evaluate("--partial")["videos_without_prediction"] == 1
+
+
+def test_a_listed_video_without_truth_is_named(pred, dataset, evaluate):
+    write_labels(pred, ["c", "d.1"], GUESS)
+    (dataset / "groundTruth" / "c.txt").unlink()
+    assert "no truth for 1 of the test videos of split 1 ('c')" in evaluate()
+    assert evaluate("--partial")["videos_without_truth"] == 1
+
+
+def test_label_files_that_align_did_not_write_are_not_mixed_in(pred, evaluate):
+    write_labels(pred, ["c"], TRUE)
+    write_predictions(pred, {"d.1": [Segment("SIL", 0, 10)]}, fps=None, background="SIL")
+    assert "no prediction for 1 of the test videos of split 1 ('c')" in evaluate()
+
+
+@pytest.mark.parametrize(
+    ("name", "before"),
+    [
+        ("d.1", ""),
+        ("d.1", "### Recognized sequence: ###\nSIL café\n### Score: ###\n-12.5\n"),
+        ("d.1_action_alignment", "### Recognized sequence: ###\nSIL café\n"),
+        ("d.1.txt", "\ufeff"),
+    ],
+    ids=["MS-TCN", "NN-Viterbi", "US-FGW", "byte-order mark"],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_other_tools_files(pred, evaluate, name, before, newline):
+    write_labels(pred, ["c"], GUESS)
+    (pred / name).write_text(before + HEADING + " ".join(GUESS), "utf-8", newline=newline)
+    (pred / "plot.png").write_bytes(b"\x89PNG")
+    assert evaluate()["mof"] == 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "c.txt: empty"),
+        (HEADING, "c.txt: no labels under"),
+        ("### Recognized sequence: ###\nSIL café\n", "c.txt: no labels under"),
+        ("SIL\n" * 30, "30 in its prediction but 10 in its truth"),
+        ("0\n" * 4 + "1\n" * 6, "video 'c': action '0' is not in the vocabulary"),
+    ],
+)
+def test_a_bad_file_is_named(pred, evaluate, text, message):
+    write_labels(pred, ["d.1"], ["SIL"] * 10)
+    (pred / "c.txt").write_text(text, "utf-8")
+    assert message in evaluate()
+
+
+def test_a_small_difference_in_length_is_trimmed_and_reported(pred, evaluate, caplog):
+    write_labels(pred, ["c"], [*GUESS, "SIL"])
+    write_labels(pred, ["d.1"], GUESS[:-1])
+    assert evaluate().items() >= {"frames": 19, "correct_frames": 15}.items()
+    assert "Trimmed 2 videos" in caplog.text
+
+
+def test_customary_backgrounds_and_letter_case_do_not_matter(pred, evaluate):
+    write_labels(pred, ["c", "d.1"], ["background"] * 4 + ["Cafe\u0301"] * 6)
+    assert evaluate().items() >= {"mof": 1, "f1@50": 1}.items()
+
+
+@pytest.mark.parametrize("true_background", ["SIL", "idle"])
+def test_the_runs_own_background_is_remembered(pred, dataset, evaluate, true_background):
+    write_labels(dataset / "groundTruth", ["c", "d.1"], [true_background] * 4 + ["café"] * 6)
+    segments = [Segment("idle", 0, 2), Segment("café", 2, 10)]
+    write_predictions(pred, {"c": segments, "d.1": segments}, fps=None, background="idle")
+    assert evaluate().items() >= {"background": true_background, "mof": 0.8, "mof_bg": 1}.items()
+
+
+@pytest.mark.parametrize("truth", ["segments.csv", "-c.eaf"])
+def test_our_exports_read_back_as_truth(tmp_path, pred, truth, capsys):
+    segments = [Segment("SIL", 0, 7), Segment("+1 é & <b>", 7, 31), Segment("SIL", 31, 40)]
+    write_predictions(pred, {"-c": segments}, fps=29.97, background="SIL", formats=["elan"])
+    (tmp_path / truth).write_bytes((pred / truth).read_bytes())
+    assert main(["evaluate", str(pred), str(tmp_path / truth), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["correct_frames"] == 40
+
+
+def test_nn_viterbi_on_breakfast(real_data, tmp_path, capsys):
+    with tarfile.open(real_data / "breakfast_labels.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    dataset = tmp_path / "breakfast_labels"
+    assert main(["evaluate", str(dataset / "predictions_nn_viterbi"), str(dataset), "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["correct_frames"], scores["frames"]) == (218_847, 505_422)

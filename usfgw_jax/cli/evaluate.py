@@ -1,0 +1,39 @@
+"""`usfgw evaluate`"""
+
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import Literal
+
+from usfgw_jax.cli.options import DatasetFlags, TruthFlags
+from usfgw_jax.errors import InputError
+
+
+def evaluate(
+    predictions: Path,
+    dataset: Path,
+    /,
+    options: DatasetFlags,
+    truth: TruthFlags,
+    part: Literal["test", "train", "all"] | None = None,
+    partial: bool = False,
+    json: bool = False,
+) -> None:
+    """Score predictions against the truth.
+
+    Args:
+        predictions: A folder from `usfgw align`, MS-TCN, NN-Viterbi, TASL or the US-FGW code.
+        dataset: The dataset that holds the truth.
+        part: The videos to score. By default the test part, or train if only that is predicted.
+        partial: Score the videos that have a prediction and truth, even if some of the part do not.
+        json: Print one JSON object, in fractions of 1.
+    """
+    from usfgw_jax.evaluation.pairing import compare
+    from usfgw_jax.evaluation.summary import format_scores, scores_as_dict
+
+    comparison = compare(
+        predictions, dataset, part=part, complete=not partial, **asdict(options), **asdict(truth)
+    )
+    if not comparison.truth:
+        raise InputError(f"{dataset}: no truth for any video predicted in {predictions}")
+    print(dumps(scores_as_dict(comparison)) if json else format_scores(comparison))

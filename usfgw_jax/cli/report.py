@@ -1,0 +1,34 @@
+"""`usfgw report`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+from usfgw_jax.cli.options import DatasetFlags, TruthFlags
+
+
+def report(
+    predictions: Path,
+    dataset: Path,
+    /,
+    options: DatasetFlags,
+    truth: TruthFlags,
+    out: Path = Path("report.html"),
+    part: Literal["test", "train", "all"] | None = None,
+) -> None:
+    """Write a web page of scores and timelines. It needs no truth, and plays the videos.
+
+    Args:
+        predictions: A folder of predictions, as for `usfgw evaluate`.
+        dataset: The dataset, with whatever it has of truth and of videos.
+        out: The HTML file to write.
+        part: The videos to show, as for `usfgw evaluate`.
+    """
+    from usfgw_jax.evaluation.pairing import compare
+    from usfgw_jax.evaluation.report import write_report
+
+    comparison = compare(
+        predictions, dataset, part=part, complete=False, **asdict(options), **asdict(truth)
+    )
+    write_report(comparison, out)
+    print(out)

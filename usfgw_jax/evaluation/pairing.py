@@ -1,0 +1,169 @@
+"""Match a folder of predictions with a dataset's truth: by video, by action name and by length."""
+
+import logging
+from collections.abc import Collection, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from usfgw_jax.data.lengths import common_length
+from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
+from usfgw_jax.data.problems import Problems, some_of
+from usfgw_jax.data.settings import read_settings
+from usfgw_jax.data.splits import Part, read_part, split_files
+from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
+from usfgw_jax.data.vocabulary import choose_background, read_mapping, require_known
+from usfgw_jax.errors import InputError
+from usfgw_jax.evaluation.comparison import Comparison
+from usfgw_jax.evaluation.labels import encode, list_actions
+from usfgw_jax.evaluation.prediction_files import Predictions, read_predictions
+
+logger = logging.getLogger(__name__)
+
+
+def compare(
+    predictions: str | Path,
+    dataset: str | Path,
+    *,
+    split: int = 1,
+    part: Part | None = None,
+    complete: bool = True,
+    fps: float | None = None,
+    background: str | None = None,
+    **truth_options: Any,
+) -> Comparison:
+    """Pair the predictions in a folder with the truth of one part of a dataset.
+
+    Args:
+        part: by default the test part, or the train part if only that is predicted.
+        complete: whether a video of the part without a prediction or truth is an error.
+        truth_options: `source`, `tier`, `subject` and `orientation`, as for `read_truth`.
+    """
+    predictions, dataset = Path(predictions), Path(dataset)
+    folder = dataset.parent if dataset.is_file() or dataset.name == "groundTruth" else dataset
+    found = read_predictions(predictions)
+    settings = read_settings(folder, fps=fps, background=background)
+    fps = settings.fps or found.fps
+    part = part or _predicted_part(folder, split, found.labels)
+
+    lengths = {video: len(labels) for video, labels in found.labels.items()}
+    read = partial(
+        read_truth, dataset, split=split, part=part, lengths=lengths, fps=fps, **truth_options
+    )
+    try:
+        truth = read(background=background)
+        listed = read_part(folder, split, part, {*truth, *found.labels})
+    except NoTruthError:
+        if complete or truth_options.get("source"):
+            raise
+        name = settings.background or _predicted_background(found)
+        truth, listed = Truth({}, name, fps), None
+    # The run may have been told a background that the dataset's own files do not name.
+    if not settings.background and found.background in _actions_of(truth)[1:]:
+        truth = read(background=found.background)
+
+    unpredicted = [video for video in listed or truth if video not in found.labels]
+    where = f"the {part} videos of split {split}" if listed else "the videos with truth"
+    if complete and unpredicted:
+        raise InputError(
+            f"{predictions}: no prediction for {len(unpredicted)} of {where} "
+            f"({some_of(unpredicted)}). Check --split and --part; --partial scores the rest."
+        )
+    if complete and (untrue := [video for video in listed or () if video not in truth]):
+        raise InputError(
+            f"{dataset}: no truth for {len(untrue)} of {where} ({some_of(untrue)}). "
+            "--partial scores the rest."
+        )
+
+    videos = [video for video in listed or () if video in found.labels] or list(found.labels)
+    if len(videos) < len(found.labels):
+        logger.info(f"Leaving out {len(found.labels) - len(videos)} predictions beyond {where}.")
+    spellings = _spellings(found, truth)
+    labels = {video: found.labels[video] for video in videos}
+    labels = _respell(labels, spellings) if spellings else labels
+    _check_actions(labels, truth, read_mapping(folder), predictions)
+    ends = _common_lengths(labels, truth)
+    return Comparison(
+        predictions={video: labels[video][: ends.get(video)] for video in videos},
+        truth={video: truth[video][:end] for video, end in ends.items()},
+        background=truth.background,
+        fps=fps,
+        title=folder.resolve().name,
+        part=part if listed and ends else None,
+        unpredicted=unpredicted,
+        confidences={video: each[: ends.get(video)] for video, each in found.confidences.items()},
+        media=files_by_video(folder / "videos", VIDEO_SUFFIXES),
+    )
+
+
+def _predicted_part(folder: Path, split: int, predicted: Collection[str]) -> Part:
+    """Scores of training videos flatter, so those count only where no test video is predicted."""
+    parts: tuple[Part, ...] = ("test", "train")
+    for part in parts:
+        if (split, part) in split_files(folder):
+            listed = read_part(folder, split, part, predicted) or ()
+            if any(video in predicted for video in listed):
+                return part
+    return "test"
+
+
+def _actions_of(truth: Truth) -> list[str]:
+    return list_actions(truth.values(), truth.background)
+
+
+def _predicted_background(found: Predictions) -> str:
+    return found.background or choose_background(list_actions(found.labels.values(), ""), None)
+
+
+def _spellings(found: Predictions, truth: Truth) -> dict[str, str]:
+    """The truth's name for each predicted one that it writes otherwise, such as the background."""
+    true_actions = _actions_of(truth)
+    background = _predicted_background(found)
+    folded = {action.casefold(): action for action in true_actions}
+    folded.setdefault(background.casefold(), truth.background)
+    return {
+        action: folded[action.casefold()]
+        for action in list_actions(found.labels.values(), background)
+        if action not in true_actions and action.casefold() in folded
+    }
+
+
+def _respell(labels: dict[str, np.ndarray], spellings: Mapping[str, str]) -> dict[str, np.ndarray]:
+    actions = list_actions(labels.values(), "")
+    respelt = np.array([spellings.get(action, action) for action in actions], dtype=object)
+    return {video: respelt[ids] for video, ids in encode(labels, actions).items()}
+
+
+def _check_actions(
+    labels: dict[str, np.ndarray], truth: Truth, mapping: tuple[str, ...] | None, folder: Path
+) -> None:
+    """Labels of another dataset, or ids in place of names, would only show as a low score."""
+    known = {*_actions_of(truth), *(mapping or ())}
+    scored = {video: labels[video] for video in truth if video in labels}
+    predicted = list_actions(scored.values(), truth.background)[1:]
+    unknown = [action for action in predicted if action not in known]
+    if unknown and (mapping or (unknown == predicted and len(known) > 1)):
+        video = next(video for video, each in scored.items() if unknown[0] in each)
+        require_known(unknown, known, f"{folder}, video {video!r}")
+    if unknown:
+        logger.warning(f"Predicted, but nowhere in the truth: {some_of(unknown)}.")
+
+
+def _common_lengths(labels: dict[str, np.ndarray], truth: Truth) -> dict[str, int]:
+    """How many frames to score of each video that has both a prediction and truth."""
+    problems, ends, trimmed = Problems(), {}, []
+    for video in (video for video in labels if video in truth):
+        predicted, true = len(labels[video]), len(truth[video])
+        with problems.noted():
+            ends[video] = common_length(video, prediction=predicted, truth=true)
+        if predicted != true:
+            trimmed.append(abs(predicted - true))
+    problems.raise_any()
+    if trimmed:
+        logger.warning(
+            f"Trimmed {len(trimmed)} videos whose prediction and truth differ in length, "
+            f"by at most {max(trimmed)} frames."
+        )
+    return ends

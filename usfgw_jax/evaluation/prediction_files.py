@@ -1,0 +1,80 @@
+"""Read a folder of predictions: ours, or those of MS-TCN, NN-Viterbi, TASL or US-FGW's authors."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from usfgw_jax.data.labels import label_files, read_labels
+from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.text import clean_name, read_text
+from usfgw_jax.errors import InputError
+from usfgw_jax.evaluation.record import RECORD_NAME, Record, read_record
+
+logger = logging.getLogger(__name__)
+
+_FRAME_HEADING = re.compile(r"^\s*### Frame level recognition.*$", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: dict[str, np.ndarray]
+    # Only our own folders know these.
+    confidences: dict[str, np.ndarray] = field(default_factory=dict)  # a value a frame
+    background: str | None = None
+    fps: float | None = None
+
+
+def read_predictions(folder: Path) -> Predictions:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder of predictions")
+    files = _prediction_files(folder)
+    record = read_record(folder)
+    if record and (strays := sorted(files.keys() - record.segments.keys())):
+        logger.warning(f"Ignoring {some_of(strays)}, which {folder / RECORD_NAME} does not list.")
+        files = {video: path for video, path in files.items() if video in record.segments}
+    if not files:
+        raise InputError(f"{folder}: it holds no prediction files, such as <video>.txt")
+    labels = {video: _read_file(path) for video, path in files.items()}
+    if record is None:
+        return Predictions(labels)
+    return Predictions(labels, _confidences(record, files), record.background, record.fps)
+
+
+def _prediction_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for name, path in label_files(folder).items():
+        # Other tools' files have no suffix, but a video's name may hold a dot.
+        if path.suffix.lower() in ("", ".txt") or _has_headings(path):
+            video = name.removesuffix("_action_alignment")
+            if files.setdefault(video, path) != path:
+                raise InputError(f"{files[video]} and {path} both predict {video!r}: keep one")
+    return files
+
+
+def _has_headings(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"### " in file.read(16)
+
+
+def _read_file(path: Path) -> np.ndarray:
+    """A label a line, or else the words under the heading that the other tools share."""
+    *before, last = _FRAME_HEADING.split(read_text(path))
+    if not before and not _has_headings(path):
+        return read_labels(path)
+    if not before or not last.strip():
+        raise InputError(f"{path}: no labels under '### Frame level recognition: ###'")
+    return np.array(clean_name(last).split(), dtype=object)
+
+
+def _confidences(record: Record, files: dict[str, Path]) -> dict[str, np.ndarray]:
+    """Those recorded for the label files that nobody has edited since."""
+    confidences = {}
+    for video, path in files.items():
+        segments = record.segments[video]
+        values = np.array([segment.confidence for segment in segments], dtype=float)
+        if not np.isnan(values).any() and record.wrote(path):
+            confidences[video] = np.repeat(values, [s.end_frame - s.start_frame for s in segments])
+    return confidences
