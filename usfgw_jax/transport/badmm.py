@@ -1,22 +1,11 @@
 """The default iteration."""
 
-from typing import NamedTuple
-
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport.certificate import Certificate, certify
-from usfgw_jax.transport.numerics import TINY
+from usfgw_jax.transport.certificate import Iterate
 from usfgw_jax.transport.problem import Plan, Problem
 from usfgw_jax.transport.scaling import balance
-
-
-class State(NamedTuple):
-    plan: Plan
-    potential: Array
-    certificate: Certificate
-    gain: Array
-    rho: Array
 
 
 def _position(prior: Array) -> Array:
@@ -24,37 +13,40 @@ def _position(prior: Array) -> Array:
     return (jnp.cumsum(real) - 0.5).astype(prior.dtype) / real.sum() - 0.5
 
 
-def start(problem: Problem, plan: Plan | None, potential: Array) -> State:
+def start(problem: Problem, warm: Iterate | None) -> tuple[Iterate, Array]:
     frames, actions = problem.frames.prior, problem.actions.prior
-    if plan is None:
-        plan = Plan(0.3 * _position(actions)[:, None] * _position(frames), jnp.zeros_like(frames))
-        gain = problem.linear
-    else:
-        gain = problem.gain(jnp.exp(problem.log_mass(plan)))
+    if warm is not None:
+        return warm, warm.certificate.scale * jnp.clip(warm.certificate.gap, 1e-5, 1)
+    plan = Plan(0.3 * _position(actions)[:, None] * _position(frames), jnp.zeros_like(frames))
+    gain = problem.linear
     weights = actions[:, None] * frames
     rho = jnp.sum(weights * jnp.abs(gain - jnp.sum(actions[:, None] * gain, 0))) + 1e-20
-    unknown = jnp.full((), jnp.inf, gain.dtype)
-    return State(plan, potential, Certificate(unknown, unknown, unknown, unknown), gain, rho)
+    return Iterate.unexamined(plan, gain), lax.stop_gradient(rho)
 
 
-def step(problem: Problem, state: State, tol: Array) -> State:
-    rho = state.rho
+def proximal_plan(
+    problem: Problem, iterate: Iterate, rho: Array, tolerance: Array
+) -> tuple[Plan, Array, Array]:
     temperature = rho + problem.epsilon
-    centre = jnp.clip(state.plan.choices, -15, 80)
-    logits = (state.gain - state.potential[:, None] + rho * centre) / temperature
-    plan, potential, steps = balance(
+    centre = jnp.clip(iterate.plan.choices, -15, 80)
+    logits = (iterate.gain - iterate.potential[:, None] + rho * centre) / temperature
+    return balance(
         logits,
-        state.plan.frames * rho / temperature,
-        state.potential,
+        iterate.plan.frames * rho / temperature,
+        iterate.potential,
         temperature,
         problem.frames,
         problem.actions,
-        jnp.clip(30 * state.certificate.gap, 30 * tol, 0.03),
+        tolerance,
     )
-    mass = jnp.exp(problem.log_mass(plan))
-    potential -= jnp.sum(mass.sum(1) * potential)
-    gain = problem.gain(mass)
-    certificate = certify(problem, plan, mass, gain, potential)
+
+
+def step(problem: Problem, iterate: Iterate, rho: Array, tol: Array) -> tuple[Iterate, Array]:
+    plan, potential, steps = proximal_plan(
+        problem, iterate, rho, jnp.clip(30 * iterate.certificate.gap, 30 * tol, 0.03)
+    )
+    iterate = Iterate.examine(problem, plan, potential)
+    certificate = iterate.certificate
     rho *= jnp.where(steps <= 4, 0.4, jnp.where(steps < 10, 1, 3)).astype(rho.dtype)
     rho = jnp.maximum(rho, certificate.scale * jnp.clip(certificate.gap, 1e-5, 1))
-    return State(plan, potential, certificate, gain, lax.stop_gradient(rho))
+    return iterate, lax.stop_gradient(rho)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp
 from usfgw_jax.transport.problem import Plan, Problem
@@ -22,6 +22,28 @@ class Certificate(NamedTuple):
         return (self.gap <= tol) & (self.marginal_error <= 10 * tol)
 
 
+class Iterate(NamedTuple):
+    """A plan, the actions' multiplier, and what one kernel product says about them."""
+
+    plan: Plan
+    potential: Array
+    gain: Array
+    certificate: Certificate
+
+    @classmethod
+    def examine(cls, problem: Problem, plan: Plan, potential: Array) -> "Iterate":
+        mass = problem.mass(plan)
+        gain = problem.gain(mass)
+        potential = lax.stop_gradient(potential - jnp.sum(mass.sum(1) * potential))
+        certificate = _certify(*lax.stop_gradient((problem, plan, mass, gain)), potential)
+        return cls(plan, potential, gain, certificate)
+
+    @classmethod
+    def unexamined(cls, plan: Plan, gain: Array) -> "Iterate":
+        unknown = jnp.full((), jnp.inf, gain.dtype)
+        return cls(plan, jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 4))
+
+
 def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:
     """Each frame's best gain net of the actions' potential: a soft maximum if there is entropy."""
     actions = problem.actions
@@ -32,7 +54,7 @@ def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:
     )
 
 
-def certify(
+def _certify(
     problem: Problem, plan: Plan, mass: Array, gain: Array, potential: Array
 ) -> Certificate:
     """Sum the gap from three parts that cannot be negative, so that float32 can resolve it."""

@@ -1,45 +1,123 @@
-"""Run the iteration and give it a gradient."""
+"""Gradients at a solution, by the envelope theorem and by the implicit function theorem."""
 
 from functools import partial
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
+from jax.scipy.sparse.linalg import gmres
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport import badmm
-from usfgw_jax.transport.numerics import repeat
-from usfgw_jax.transport.problem import Inputs, Problem, Plan
+from usfgw_jax.transport.badmm import proximal_plan
+from usfgw_jax.transport.certificate import Iterate, frame_potential
+from usfgw_jax.transport.loop import Controls, Method, run_to_convergence
+from usfgw_jax.transport.numerics import TINY
+from usfgw_jax.transport.problem import Inputs, Marginal, Problem
 from usfgw_jax.transport.solution import Solution
 
+GradientMode = Literal["envelope", "implicit", "unroll"]
 
-def iterate(inputs, tol, limit):
+
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def stationary_point(
+    method: Method, grad: GradientMode, inputs: Inputs, controls: Controls
+) -> Solution:
+    """Iterate to convergence. The gradient comes from the result alone, not from the path."""
+    return _converge(method, inputs, controls)[0]
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+@partial(jax.jit, static_argnums=0)
+def _converge(method: Method, inputs: Inputs, controls: Controls) -> tuple[Solution, Iterate]:
+    return run_to_convergence(method, Problem.create(inputs), controls)
+
+
+@_converge.defjvp
+def _refuse_second_derivatives(*_: Any) -> Any:
+    raise InputError('Second derivatives of solve need grad="unroll".')
+
+
+def _forward(method: Method, grad: GradientMode, *arguments: Any) -> tuple[Solution, tuple]:
+    inputs, controls = custom_vjp_primal_tree_values(arguments)
+    solution, iterate = _converge(method, inputs, controls)
+    return solution, (inputs, iterate, controls.tol)
+
+
+def _backward(method: Method, grad: GradientMode, saved: tuple, cotangent: Solution) -> tuple:
+    inputs, iterate, tol = saved
+    needs_plan = not all(isinstance(part, SymbolicZero) for part in cotangent[:2])
+    if needs_plan and grad == "envelope":
+        raise InputError(
+            'grad="envelope" differentiates the value only, but the gradient reached the plan. '
+            'Pass grad="implicit" (with epsilon > 0) or grad="unroll", or hold the plan fixed '
+            "with jax.lax.stop_gradient."
+        )
+    gradients = []
+    if not isinstance(cotangent.value, SymbolicZero):
+        gradients += jax.vjp(partial(_envelope, iterate), inputs)[1](cotangent.value)
+    if needs_plan:
+        plan, log_plan = (0 if isinstance(part, SymbolicZero) else part.T for part in cotangent[:2])
+        mass = Problem.create(inputs).mass(iterate.plan)
+        gradients.append(_through_plan(inputs, iterate, tol, plan * mass + log_plan))
+    return (jax.tree.map(_add, *gradients) if gradients else None), None
+
+
+stationary_point.defvjp(_forward, _backward, symbolic_zeros=True)
+
+
+def _add(first: Array, *others: Array) -> Array:
+    return first if first.dtype == jax.dtypes.float0 else sum(others, first)
+
+
+def _envelope(iterate: Iterate, inputs: Inputs) -> Array:
+    """A function with the value's gradient: the objective at a fixed plan, and the priors' pull."""
     problem = Problem.create(inputs)
-    state = badmm.start(problem, None, jnp.zeros_like(inputs.action_prior))
-
-    def unfinished(c):
-        return ~c[0].certificate.holds(tol) & (c[1] < limit) & ~jnp.isnan(c[0].certificate.gap)
-
-    state, n = repeat(
-        unfinished, lambda c: (badmm.step(problem, c[0], tol), c[1] + 1), (state, jnp.int32(0))
+    frames, actions, epsilon = lax.stop_gradient((problem.frames, problem.actions, problem.epsilon))
+    fixed = problem._replace(
+        frames=problem.frames._replace(prior=frames.prior, log_prior=frames.log_prior),
+        actions=problem.actions._replace(prior=actions.prior, log_prior=actions.log_prior),
     )
-    log_plan = problem.log_mass(state.plan).T
-    status = jnp.where(
-        state.certificate.holds(tol), 0, jnp.where(jnp.isnan(state.certificate.gap), 2, 1)
+    best = frame_potential(lax.stop_gradient(problem), iterate.gain, iterate.potential)
+    action_share = fixed.mass(iterate.plan).sum(1) / (actions.prior + TINY)
+    frame_slope = _slope(frames, best, frames.tau + epsilon)
+    action_slope = _slope(actions, iterate.potential, actions.tau) - epsilon * action_share
+    pull = jnp.sum(problem.frames.prior * frame_slope) + jnp.sum(
+        problem.actions.prior * action_slope
     )
-    return Solution(
-        jnp.exp(log_plan),
-        log_plan,
-        state.certificate.value,
-        status,
-        n,
-        state.certificate.gap,
-        state.potential,
-    ), state.plan
+    return fixed.value(iterate.plan) + pull
 
 
-@jax.jit
-def run(inputs, tol, limit):
-    solution, plan = iterate(jax.lax.stop_gradient(inputs), tol, limit)
-    return solution._replace(value=Problem.create(inputs).value(plan, solution.plan.T))
+def _slope(marginal: Marginal, potential: Array, weight: Array) -> Array:
+    """The derivative of the dual objective by a prior, up to a constant."""
+    relaxed = weight * jnp.expm1(marginal.normalise(potential / weight))
+    return -jnp.where(marginal.prior > 0, jnp.where(marginal.exact, potential, relaxed), 0)
+
+
+def _through_plan(inputs: Inputs, iterate: Iterate, tol: Array, cotangent: Array) -> Inputs:
+    """Pull back a cotangent of the plan's logarithm.
+
+    With entropy, a solution is a fixed point of gain -> best plan for that gain -> its gain.
+    """
+
+    def respond(inputs: Inputs, gain: Array) -> tuple[Array, Array]:
+        problem = Problem.create(inputs)
+        plan, *_ = proximal_plan(problem, iterate._replace(gain=gain), jnp.zeros_like(tol), tol)
+        log_mass = problem.log_mass(plan)
+        return log_mass, problem.gain(jnp.exp(log_mass))
+
+    pull_back = jax.vjp(respond, inputs, iterate.gain)[1]
+    zeros = jnp.zeros_like(cotangent)
+
+    def adjoint(vector: Array) -> Array:
+        return vector - pull_back((zeros, vector))[1]
+
+    direct = pull_back((cotangent, zeros))[1]
+    # The solver's thresholds are absolute, so give it a right-hand side of size one.
+    size = jnp.abs(direct).max() + TINY
+    direct /= size
+    accuracy = jnp.clip(tol, 100 * jnp.finfo(tol.dtype).eps, 1e-4)
+    total, _ = gmres(adjoint, direct, tol=accuracy, maxiter=20, solve_method="incremental")
+    solved = jnp.linalg.norm(adjoint(total) - direct) <= 1e-2 * jnp.linalg.norm(direct)
+    return pull_back((cotangent, jnp.where(solved, total * size, jnp.nan)))[0]

@@ -1,7 +1,7 @@
 """Small numerical tools that the solvers share."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +36,20 @@ def divergence(mass: Array, other: Array, log_ratio: Array) -> Array:
     return jnp.sum(mass * log_ratio + excess)
 
 
+def varying_like(inputs: Any, state: State) -> State:
+    """Under `shard_map`, mark a loop's first state as varying across devices as its inputs do."""
+
+    def axes(leaf: Any) -> frozenset:
+        return jax.typeof(leaf).manual_axis_type.varying
+
+    needed = frozenset().union(*map(axes, jax.tree.leaves(inputs)))
+    if not needed:
+        return state
+    return jax.tree.map(
+        lambda leaf: lax.pcast(leaf, tuple(needed - axes(leaf)), to="varying"), state
+    )
+
+
 def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
@@ -54,6 +68,4 @@ def repeat(
     def several_steps(state: State) -> State:
         return lax.fori_loop(0, 3, step_if_unfinished, state)
 
-    # Under `shard_map` the whole carry must vary across devices from the start, as the test does.
-    state = choose(unfinished(state), state, state)
     return lax.while_loop(unfinished, several_steps if on_accelerator() else step, state)

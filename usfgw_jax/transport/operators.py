@@ -1,7 +1,7 @@
 """Frame kernels as products with thin matrices, so that long videos need no I x I matrix."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,6 @@ _BLOCK = 32
 _DENSE_FRAMES = 4 * _BLOCK
 
 
-@runtime_checkable
 class FrameKernel(Protocol):
     """What `solve` needs of a matrix-free `k_v`. It must be a pytree, such as a `NamedTuple`.
 
@@ -26,6 +25,10 @@ class FrameKernel(Protocol):
 
     def apply_transposed(self, x: Array) -> Array:
         """`k_v.T @ x`."""
+
+
+def is_operator(k_v: Any) -> TypeGuard[FrameKernel]:
+    return hasattr(k_v, "apply_transposed")
 
 
 @jax.tree_util.register_dataclass

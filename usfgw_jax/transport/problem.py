@@ -1,19 +1,19 @@
 """The objective. Inside the solver, matrices are actions by frames: that way they vectorise."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp, masked_log, matmul
-from usfgw_jax.transport.operators import FrameKernel
+from usfgw_jax.transport.operators import is_operator
 
 
 class Inputs(NamedTuple):
     """The differentiable arguments of `solve`, as the user gave them."""
 
     k_vw: Array
-    k_v: Array | FrameKernel
+    k_v: Any
     k_w: Array
     frame_prior: Array
     action_prior: Array
@@ -35,6 +35,7 @@ class Marginal(NamedTuple):
     def create(cls, weights: Array, tau: Array) -> "Marginal":
         weights = jnp.where(weights > 0, weights, 0)
         prior = weights / weights.sum()
+        tau += 1e-15  # A free marginal is the limit of a soft one.
         return cls(prior, masked_log(prior), jnp.where(jnp.isinf(tau), 0, tau), 1 / tau)
 
     @property
@@ -69,10 +70,10 @@ class Problem(NamedTuple):
     """The inputs with their priors normalised, their padding cleared and `beta` folded in."""
 
     linear: Array
-    k_v: Array | FrameKernel
+    k_v: Any
     k_w: Array
-    symmetric: Array | bool
-    """Whether `k_v` is."""
+    symmetric: Array | None
+    """Whether a dense `k_v` is."""
     frames: Marginal
     actions: Marginal
     epsilon: Array
@@ -81,10 +82,8 @@ class Problem(NamedTuple):
     def create(cls, inputs: Inputs) -> "Problem":
         beta, tau_frames, tau_actions, epsilon = inputs.weights
         frames, actions = inputs.frame_prior > 0, inputs.action_prior > 0
-        k_v = inputs.k_v
-        if isinstance(k_v, FrameKernel):
-            symmetric = getattr(k_v, "symmetric", False)
-        else:
+        k_v, symmetric = inputs.k_v, None
+        if not is_operator(k_v):
             k_v = jnp.where(frames[:, None] & frames, k_v, 0)
             symmetric = jnp.all(k_v == k_v.T)
         return cls(
@@ -102,6 +101,16 @@ class Problem(NamedTuple):
             plan.choices + self.actions.log_prior[:, None] + (plan.frames + self.frames.log_prior)
         )
 
+    def mass(self, plan: Plan) -> Array:
+        return jnp.exp(self.log_mass(plan))
+
+    def plan_from(self, log_mass: Array) -> Plan:
+        """Normalise a [J, I] plan from elsewhere, and lift its zeros so that they can grow."""
+        log_priors = self.actions.log_prior[:, None] + self.frames.log_prior
+        ratio = jnp.where(log_priors > -jnp.inf, jnp.maximum(log_mass - log_priors, -80), 0)
+        frames = log_sum_exp(ratio + self.actions.log_prior[:, None])
+        return Plan(ratio - frames, self.frames.normalise(frames))
+
     def forward(self, mass: Array) -> Array:
         """`beta Kv T Kw'`."""
         return matmul(self.k_w, self._times_k_v(mass))
@@ -113,9 +122,12 @@ class Problem(NamedTuple):
     def gain(self, mass: Array) -> Array:
         """Minus the gradient of the two kernel terms."""
         transposed = self._times_k_v_transposed(mass)
-        if self.symmetric is True:
+        if getattr(self.k_v, "symmetric", False):
             return self.linear + matmul(self.k_w + self.k_w.T, transposed)
-        plain = lax.cond(self.symmetric, lambda: transposed, lambda: self._times_k_v(mass))
+        if self.symmetric is None:
+            plain = self._times_k_v(mass)
+        else:
+            plain = lax.cond(self.symmetric, lambda: transposed, lambda: self._times_k_v(mass))
         return self.linear + matmul(self.k_w, plain) + matmul(self.k_w.T, transposed)
 
     def terms(self, plan: Plan, mass: Array, structure: Array) -> Array:
@@ -128,15 +140,16 @@ class Problem(NamedTuple):
         )
         return jnp.stack([-jnp.sum(mass * self.linear), -jnp.sum(mass * structure), penalties])
 
-    def value(self, plan: Plan, mass: Array) -> Array:
+    def value(self, plan: Plan) -> Array:
+        mass = self.mass(plan)
         return self.terms(plan, mass, self.backward(mass)).sum()
 
     def _times_k_v(self, mass: Array) -> Array:
-        if isinstance(self.k_v, FrameKernel):
+        if is_operator(self.k_v):
             return self.k_v.apply(mass.T).T
         return matmul(mass, self.k_v.T)
 
     def _times_k_v_transposed(self, mass: Array) -> Array:
-        if isinstance(self.k_v, FrameKernel):
+        if is_operator(self.k_v):
             return self.k_v.apply_transposed(mass.T).T
         return matmul(mass, self.k_v)

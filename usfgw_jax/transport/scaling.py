@@ -5,11 +5,12 @@ The frames' scaling has a closed form, which leaves one unknown for each action,
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import cho_factor, cho_solve
 
-from usfgw_jax.transport.numerics import TINY, matmul, repeat
+from usfgw_jax.transport.numerics import TINY, matmul, repeat, varying_like
 from usfgw_jax.transport.problem import Marginal, Plan
 
 MAX_SHIFT = 30.0
@@ -80,6 +81,7 @@ def newton_step(scaling: Scaling, shift: Array) -> tuple[Array, Array]:
     return _solve(hessian, excess), jnp.abs(excess).sum()
 
 
+@jax.custom_jvp
 def newton_shift(scaling: Scaling, tolerance: Array) -> tuple[Array, Array]:
     def unfinished(search: _Search) -> Array:
         return (search.error > tolerance) & (search.steps < NEWTON_STEPS)
@@ -89,10 +91,29 @@ def newton_shift(scaling: Scaling, tolerance: Array) -> tuple[Array, Array]:
         return _Search(search.shift + move, error, search.steps + 1)
 
     start = _Search(
-        jnp.zeros_like(scaling.action_logits), scaling.matrix[0, 0] + jnp.inf, jnp.int32(0)
+        jnp.zeros_like(scaling.action_logits), jnp.full_like(tolerance, jnp.inf), jnp.int32(0)
     )
-    search = repeat(unfinished, step, start)
+    search = repeat(unfinished, step, varying_like((scaling, tolerance), start))
     return search.shift, search.steps.astype(search.shift.dtype)
+
+
+@newton_shift.defjvp
+def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    """Differentiate the balance that the shift restores, and not the search for it."""
+    scaling, tolerance = primals
+    shift, steps = newton_shift(scaling, tolerance)
+
+    def excess(scaling: Scaling) -> Array:
+        mass, wanted, _ = scaling.action_side(shift)
+        return mass - wanted
+
+    _, wanted, coupling = scaling.action_side(shift)
+    ridge = 16 * jnp.finfo(shift.dtype).eps
+    hessian = _laplacian(coupling, (scaling.action_give + ridge) * wanted)
+    # Shifting every action alike changes nothing. The last term rules that direction out.
+    hessian += wanted[:, None] * wanted
+    change = jax.jvp(excess, (scaling,), (tangents[0],))[1]
+    return (shift, steps), (_solve(hessian, change), jnp.zeros_like(steps))
 
 
 def balance(

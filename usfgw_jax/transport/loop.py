@@ -1,0 +1,94 @@
+"""Run either iteration until the certificate holds, or for a fixed number of steps."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from usfgw_jax.transport import appendix, badmm
+from usfgw_jax.transport.certificate import Iterate
+from usfgw_jax.transport.numerics import repeat, varying_like
+from usfgw_jax.transport.problem import Problem
+from usfgw_jax.transport.solution import Solution, Status
+
+Method = Literal["badmm", "appendix"]
+_METHODS: dict[Method, Any] = {"badmm": badmm, "appendix": appendix}
+
+
+class Controls(NamedTuple):
+    """The arguments of `solve` that have no gradient."""
+
+    tol: Array
+    max_iterations: Array
+    start: tuple[Array, Array] | None
+    """The logarithm of an [I, J] plan, and the actions' potential."""
+
+
+class _State(NamedTuple):
+    iterate: Iterate
+    memory: Any
+    iterations: Array
+
+
+def run_to_convergence(
+    method: Method, problem: Problem, controls: Controls
+) -> tuple[Solution, Iterate]:
+    def unfinished(state: _State) -> Array:
+        certificate = state.iterate.certificate
+        settled = certificate.holds(controls.tol) | jnp.isnan(certificate.gap)
+        return ~settled & (state.iterations < controls.max_iterations)
+
+    state = repeat(
+        unfinished,
+        lambda state: _step(method, problem, controls, state),
+        _start(method, problem, controls),
+    )
+    return _report(problem, controls, state), state.iterate
+
+
+def run_unrolled(method: Method, problem: Problem, controls: Controls, steps: int) -> Solution:
+    """Never stops early: from a good start the plan is right long before its derivative is."""
+
+    @jax.checkpoint
+    def step(state: _State, _: None) -> tuple[_State, None]:
+        return _step(method, problem, controls, state), None
+
+    state, _ = lax.scan(step, _start(method, problem, controls), length=steps)
+    solution = _report(problem, controls, state)
+    return solution._replace(value=problem.value(state.iterate.plan))
+
+
+def _start(method: Method, problem: Problem, controls: Controls) -> _State:
+    warm = None
+    if controls.start is not None:
+        log_plan, potential = lax.stop_gradient(controls.start)
+        warm = Iterate.examine(problem, problem.plan_from(log_plan.T), potential)
+    iterate, memory = _METHODS[method].start(problem, warm)
+    # The certificate assumes a plan that a step has made, so even a warm start takes one.
+    certificate = iterate.certificate._replace(marginal_error=jnp.full_like(controls.tol, jnp.inf))
+    state = _State(iterate._replace(certificate=certificate), memory, jnp.int32(0))
+    return varying_like((problem, controls), state)
+
+
+def _step(method: Method, problem: Problem, controls: Controls, state: _State) -> _State:
+    iterate, memory = _METHODS[method].step(problem, state.iterate, state.memory, controls.tol)
+    return _State(iterate, memory, state.iterations + 1)
+
+
+def _report(problem: Problem, controls: Controls, state: _State) -> Solution:
+    plan, potential, _, certificate = state.iterate
+    failed = jnp.isnan(certificate.gap)
+    unconverged = jnp.where(failed, Status.FAILED.value, Status.MAX_ITERATIONS.value)
+    status = jnp.where(certificate.holds(controls.tol), Status.CONVERGED.value, unconverged)
+    poison = jnp.where(failed, jnp.nan, 0)
+    log_plan = problem.log_mass(plan).T + poison
+    return Solution(
+        plan=jnp.exp(log_plan),
+        log_plan=log_plan,
+        value=certificate.value + poison,
+        status=status.astype(jnp.int32),
+        iterations=state.iterations,
+        gap=certificate.gap,
+        action_potential=potential,
+    )
