@@ -7,7 +7,9 @@ from pathlib import Path
 
 import tyro
 
+from usfgw_jax.cli.check import check
 from usfgw_jax.cli.evaluate import evaluate
+from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
 from usfgw_jax.errors import InputError
 
@@ -17,6 +19,8 @@ def build_app() -> tyro.extras.SubcommandApp:
     app = tyro.extras.SubcommandApp()
     app.command(evaluate)
     app.command(report)
+    app.command(extract)
+    app.command(check)
     return app
 
 

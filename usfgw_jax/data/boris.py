@@ -21,7 +21,7 @@ _REQUIRED = {
 _OPTIONAL = {
     "subject": ("Subject",),
     "media": ("Media file name", "Media file"),
-    "total": ("Total length",),
+    "total": ("Total length", "Media duration (s)"),
 }
 
 
@@ -98,9 +98,11 @@ def _by_video(
         return {media[0]: states}  # seconds are refused later, with the advice to give the rate
 
     seconds = [lengths.get(video, math.nan) / fps for video in media]
-    total = parse_seconds(events[0]["total"], events[0].place) if events[0]["total"] else None
+    stated = [
+        parse_seconds(text, events[0].place) for text in events[0]["total"].split(";") if text
+    ]
     # A file in which nothing happens has no row, and would shift all that comes after it.
-    fits = total is None or math.isclose(sum(seconds), total, rel_tol=0.01, abs_tol=1 + 1 / fps)
+    fits = not stated or math.isclose(sum(seconds), sum(stated), rel_tol=0.01, abs_tol=1 + 1 / fps)
     if not fits or math.isnan(sum(seconds)):
         raise InputError(
             f"{events[0].place}: cannot place observation {observation!r} in its media files "

@@ -25,14 +25,16 @@ def video_name(entry: str, known: Container[str] = ()) -> str:
     return stem if name not in known and suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES else name
 
 
-def files_by_video(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
-    """The files with these suffixes in a folder and below it, by stem, in sorted order.
+def files_by_video(
+    folder: Path, suffixes: Collection[str], *, recursive: bool = True
+) -> dict[str, Path]:
+    """The files with these suffixes in a folder, by stem, in sorted order.
 
     With `""` among the suffixes every other file counts too, under its whole name.
     """
     found: dict[str, Path] = {}
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not _is_clutter(name))
+        folders[:] = sorted(name for name in folders if recursive and not _is_clutter(name))
         for file in sorted(name for name in files if not _is_clutter(name)):
             stem, suffix = _split_suffix(file)
             if suffix not in suffixes and "" not in suffixes:

@@ -1,7 +1,7 @@
 """Matrices written as text: a row a line, under an optional title and header."""
 
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +9,36 @@ import numpy as np
 from usfgw_jax.data.text import read_lines
 from usfgw_jax.errors import InputError
 
-# Columns that count frames or tell the time are no measurement. pandas leaves its index unnamed.
-_INDEX_HEADING = re.compile(
-    r"|index|frames?(\W|_)?(id|index|number)?|time(stamp|\W*s\W*|_s)?", re.I
-)
+# Columns that count frames or tell the time are no measurement.
+_INDEX_HEADING = re.compile(r"index|frames?[\W_]?(id|index|number)?|time(stamp|[\W_]+s\W*)?", re.I)
+_MISSING_VALUES = ("na", "n/a", "null", "none")
+
+
+@dataclass(frozen=True)
+class _Body:
+    lines: list[tuple[int, str]]  # with their line numbers
+    delimiter: str | None  # None stands for any white space
+    columns: list[int]  # those that hold features
 
 
 def text_shape(path: Path) -> tuple[int, int]:
     """The matrix's shape, found without converting its numbers."""
-    lines, _, columns = _find_body(path)
-    return len(lines), len(columns)
+    body = _find_body(path)
+    return len(body.lines), len(body.columns)
 
 
 def parse_numbers(path: Path) -> np.ndarray:
-    lines, delimiter, columns = _find_body(path)
+    body = _find_body(path)
+    rows = [line.replace('"', "") for _, line in body.lines]
+    if body.delimiter != "," and not any("." in row for row in rows):
+        rows = [row.replace(",", ".") for row in rows]
     try:
-        return _convert((line for _, line in lines), delimiter)[:, columns]
+        return np.loadtxt(rows, delimiter=body.delimiter, comments=None, ndmin=2)[:, body.columns]
     except ValueError:
-        width = len(_cells(lines[0][1], delimiter))
-        for number, line in lines:
-            cells = _cells(line, delimiter)
+        # NumPy's message counts rows from the first number, not lines from the top of the file.
+        width = len(_cells(rows[0], body.delimiter))
+        for (number, _), row in zip(body.lines, rows, strict=True):
+            cells = _cells(row, body.delimiter)
             if len(cells) != width:
                 cause = f"{len(cells)} values, where the first row has {width}"
                 raise InputError(f"{path}, line {number}: {cause}") from None
@@ -37,49 +47,67 @@ def parse_numbers(path: Path) -> np.ndarray:
         raise
 
 
-def _find_body(path: Path) -> tuple[list[tuple[int, str]], str | None, list[int]]:
-    """The numbered lines that hold numbers, their delimiter, and the columns to keep."""
-    lines = [(number, line) for number, line in read_lines(path) if line.strip(",;")]
+def _find_body(path: Path) -> _Body:
+    lines = [(number, line.rstrip(",;")) for number, line in read_lines(path)]
+    while lines and not lines[-1][1]:
+        lines.pop()
     start = next((index for index, (_, line) in enumerate(lines) if _is_data(line)), None)
     if start is None:
         raise InputError(f"{path}: holds no rows of numbers")
+    if start + 1 < len(lines) and _is_counting_header(lines[start][1], lines[start + 1][1]):
+        start += 1
+    # Dropping a row of empty cells would shift every later frame if it stood for a lost one.
+    if empty := [number for number, line in lines[max(start - 1, 0) :] if not line]:
+        raise InputError(f"{path}, line {empty[0]}: a row without values. Fill it or delete it.")
+
     delimiter = _delimiter(lines[start][1])
-    columns = list(range(len(_cells(lines[start][1], delimiter))))
     header = _cells(lines[start - 1][1], delimiter) if start else []
-    if len(header) == len(columns):
-        columns = [column for column in columns if not _INDEX_HEADING.fullmatch(header[column])]
+    columns = _feature_columns(header, [_cells(line, delimiter) for _, line in lines[start:][:2]])
     if not columns:
         raise InputError(f"{path}: holds only frame numbers or times")
-    return lines[start:], delimiter, columns
+    return _Body(lines[start:], delimiter, columns)
+
+
+def _feature_columns(header: list[str], first_rows: list[list[str]]) -> list[int]:
+    columns = list(range(len(first_rows[0])))
+    # pandas and R number the rows in a first column that has no heading.
+    is_numbered = [row[0] for row in first_rows] in (["0", "1"], ["1", "2"])
+    if header and is_numbered and len([name for name in header if name]) == len(columns) - 1:
+        header = ["index", *filter(None, header)]
+    if len(header) != len(columns):
+        return columns
+    return [column for column in columns if not _INDEX_HEADING.fullmatch(header[column])]
 
 
 def _is_data(line: str) -> bool:
-    cells = _cells(line, _delimiter(line))
-    numbers = [cell for cell in cells if _is_number(cell)]
-    # pandas heads unnamed columns 0, 1, 2 and so on.
-    is_counting = len(numbers) > 1 and numbers == [str(index) for index in range(len(numbers))]
-    return 2 * len(numbers) > len(cells) and not is_counting
+    cells = [cell for cell in _cells(line.replace("#N/A", "NA"), _delimiter(line)) if cell]
+    values = [
+        cell
+        for cell in cells
+        if _is_number(cell.replace(",", ".")) or cell.lower() in _MISSING_VALUES
+    ]
+    return 2 * len(values) > len(cells) and not cells[0].startswith("#")
+
+
+def _is_counting_header(line: str, next_line: str) -> bool:
+    """pandas heads unnamed columns 0, 1, 2 and so on."""
+    numbers = [cell for cell in _cells(line, _delimiter(line)) if _is_number(cell)]
+    counts = bool(numbers) and numbers == [str(index) for index in range(len(numbers))]
+    return counts and (len(numbers) > 3 or (len(numbers) > 1 and "." in next_line))
 
 
 def _delimiter(line: str) -> str | None:
-    """None stands for any white space. Beside semicolons or tabs, commas are decimal marks."""
+    """Beside semicolons or tabs, commas are decimal marks."""
     return next((mark for mark in ";\t|," if mark in line), None)
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
-    return [cell.strip(' "') for cell in line.rstrip(",;").split(delimiter)]
+    return [cell.strip(' "') for cell in line.split(delimiter)]
 
 
 def _is_number(cell: str) -> bool:
     try:
-        float(cell.replace(",", "."))
+        float(cell)
     except ValueError:
         return False
     return True
-
-
-def _convert(lines: Iterable[str], delimiter: str | None) -> np.ndarray:
-    rows = (line.rstrip(",;").replace('"', "") for line in lines)
-    if delimiter != ",":
-        rows = (row.replace(",", ".") for row in rows)
-    return np.loadtxt(rows, delimiter=delimiter, comments=None, ndmin=2)

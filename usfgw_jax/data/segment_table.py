@@ -33,8 +33,6 @@ def read_segment_table(
     for row in rows:
         if not (row["video"] and row["action"]):
             raise InputError(f"{row.place}: a segment needs a video and an action")
-        if any(cell for cells in row.overflow.values() for cell in cells):
-            raise InputError(f"{row.place}: more cells than headings. Is a comma not quoted?")
         start, end = (parse(row[edge + unit], row.place) for edge in ("start", "end"))
         span = Span(clean_name(row["action"]), start, end, row.place, unit != "_frame")
         spans.setdefault(video_name(row["video"], known), []).append(span)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import string
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +35,6 @@ _Grid = Iterator[tuple[int, list[str]]]
 class Row:
     place: str  # the file and line, for messages
     cells: dict[str, str]  # by column; "" where the row or the table has no such cell
-    overflow: dict[str, list[str]]  # by column, the cells under no heading that follow it
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -48,11 +49,14 @@ def find_table(folder: Path, stem: str) -> Path | None:
     return paths[0] if paths else None
 
 
-def read_table(path: Path, required: Columns, optional: Columns | None = None) -> list[Row]:
+def read_table(
+    path: Path, required: Columns, optional: Columns | None = None, *, list_column: str = ""
+) -> list[Row]:
     """The rows below the header that has the required columns, each given with its headings.
 
     Case, spaces and punctuation in headings do not matter. The header also settles a text file's
-    delimiter and a workbook's sheet.
+    delimiter and a workbook's sheet. Where `list_column` comes last, a list typed without quotes
+    may run on to the end of its line; its items are joined by line breaks.
     """
     optional = optional or {}
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
@@ -61,7 +65,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
         for number, header in grid:
             if None not in _locate(header, required).values():
                 _refuse_twin_columns(f"{name} {number}", header, required)
-                tables[name] = _rows(name, grid, header, {**required, **optional})
+                tables[name] = _rows(name, grid, header, {**required, **optional}, list_column)
             if name in tables or number > _HEADER_DEPTH:
                 break
         if tables and not is_workbook:
@@ -88,24 +92,40 @@ def _locate(header: list[str], columns: Columns) -> dict[str, int | None]:
 
 
 def _refuse_twin_columns(place: str, header: list[str], columns: Columns) -> None:
-    keys = [_key(cell) for cell in header]
+    keys = [_key(cell).rstrip(string.digits) for cell in header]
     for index in _locate(header, columns).values():
         if index is not None and keys.count(keys[index]) > 1:
-            raise InputError(f"{place}: two columns are headed {header[index]!r}")
+            raise InputError(f"{place}: several columns are headed {header[index]!r}: keep one")
 
 
-def _rows(name: str, grid: _Grid, header: list[str], columns: Columns) -> list[Row]:
+def _rows(
+    name: str, grid: _Grid, header: list[str], columns: Columns, list_column: str
+) -> list[Row]:
     indices = _locate(header, columns)
-    last = max(index for index, heading in enumerate(header) if heading)
+    headed = 1 + max(index for index, heading in enumerate(header) if heading)
+    ends_in_list = indices.get(list_column) == headed - 1
     rows = []
     for number, cells in grid:
         # Files joined end to end repeat their header.
-        if any(cells) and cells != header:
-            cells += [""] * (len(header) - len(cells))
-            named = {column: "" if at is None else cells[at] for column, at in indices.items()}
-            overflow = {column: cells[last + 1 :] for column, at in indices.items() if at == last}
-            rows.append(Row(f"{name} {number}", named, overflow))
+        if not any(cells) or cells == header:
+            continue
+        cells += [""] * (len(header) - len(cells))
+        if ends_in_list and headed == len(header):
+            cells[headed - 1 :] = ["\n".join(cells[headed - 1 :]).strip()]
+        # Such a cell may be a note, or a sign that the cells before it have shifted.
+        if strays := [cell for cell in cells[headed if ends_in_list else len(header) :] if cell]:
+            raise InputError(
+                f"{name} {number}: {strays[0]!r} stands under no heading. "
+                "Keep a list in one cell, in quotes, and give notes a heading."
+            )
+        named = {column: "" if at is None else cells[at] for column, at in indices.items()}
+        rows.append(Row(f"{name} {number}", {key: _unguard(cell) for key, cell in named.items()}))
     return rows
+
+
+def _unguard(cell: str) -> str:
+    """Take off the apostrophe that stops a spreadsheet from running a name as a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def _readings(path: Path) -> Iterator[tuple[str, _Grid]]:
@@ -115,14 +135,17 @@ def _readings(path: Path) -> Iterator[tuple[str, _Grid]]:
 
 
 def _parse(path: Path, text: str, delimiter: str) -> _Grid:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    try:
+    # The added blank line comes out as an empty row, unless an open quote swallows it.
+    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
+    number, start, cells = 1, 1, []
+    with suppress(csv.Error):
         for cells in reader:
-            yield number, [cell.strip() for cell in cells]
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {number}: {error}. Is a quote left open?") from None
+            start, number = number, reader.line_num + 1
+            yield start, [cell.strip() for cell in cells]
+        if not cells:
+            return
+        number = start
+    raise InputError(f"{path}, line {number}: a quote is never closed, or a cell is too long")
 
 
 def _sheets(path: Path) -> Iterator[tuple[str, _Grid]]:

@@ -5,20 +5,26 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.boris import is_boris, read_boris
-from usfgw_jax.data.elan import read_elan
+from usfgw_jax.data.annotations import annotation_files, read_annotations
 from usfgw_jax.data.labels import label_files, read_labels
-from usfgw_jax.data.layouts import survey
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.segment_table import read_segment_table
 from usfgw_jax.data.segments import find_runs
-from usfgw_jax.data.settings import Orientation, Settings, read_settings
-from usfgw_jax.data.spans import Span, label_frames
+from usfgw_jax.data.settings import SETTINGS_FILE, Orientation, Settings, read_settings
+from usfgw_jax.data.spans import label_frames
 from usfgw_jax.data.splits import Part, read_part
-from usfgw_jax.data.tables import TABLE_SUFFIXES, find_table
-from usfgw_jax.data.vocabulary import build_vocabulary, choose_background, read_mapping
+from usfgw_jax.data.survey import Survey, survey
+from usfgw_jax.data.vocabulary import (
+    choose_background,
+    read_mapping,
+    refuse_case_twins,
+    require_known,
+)
+from usfgw_jax.data.weak_labels import find_source
 from usfgw_jax.errors import InputError
+
+# Gaps between annotations hold this until the background's name is known. No action has it.
+_UNLABELLED = ""
 
 
 class NoTruthError(InputError):
@@ -62,106 +68,113 @@ def read_truth(
     for given in path, source or path:
         if not given.exists():
             raise InputError(f"{given}: no such file or folder")
-    folder = path.parent if path.is_file() or path.name == "groundTruth" else path
+    folder = dataset_folder(path)
     settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
     source = source or path
     if (source / "groundTruth").is_dir():
         source /= "groundTruth"
-    annotations = _annotation_files(source)
-    if annotations:
-        return _from_annotations(folder, annotations, settings, split, part, lengths, tier, subject)
-    return _from_frame_labels(folder, source, settings, split, part)
+    mapping = read_mapping(folder)
+    annotations = [] if source.name == "groundTruth" else annotation_files(source)
+    found = _survey(folder, split, settings) if annotations or not mapping else None
 
-
-def _annotation_files(source: Path) -> list[Path]:
-    """A segment table, else ELAN files, else the tables that BORIS exported."""
-    if source.is_file():
-        return [source] if source.suffix.lower() in (".eaf", *TABLE_SUFFIXES) else []
-    if source.name == "groundTruth":
-        return []
-    if table := find_table(source, "segments"):
-        return [table]
-    places = [source, source / "annotations", source / "videos"]
-    files = [file for place in places for file in sorted(place.glob("[!.~]*"))]
-    elan = [file for file in files if file.suffix.lower() == ".eaf"]
-    return elan or [file for file in files if is_boris(file)]
-
-
-def _from_frame_labels(
-    folder: Path, source: Path, settings: Settings, split: int, part: Part
-) -> Truth:
-    if source.is_file():
-        files = {video_name(source.name): source}
-    else:
-        files = {} if _is_dataset(source) else label_files(source)
-    if not files:
-        raise NoTruthError(
-            f"{source}: no truth here: no groundTruth/, segments.csv, ELAN or BORIS files"
-        )
     problems, labels = Problems(), {}
-    for name in read_part(folder, split, part, files) or files:
-        with problems.noted():
-            if name in files:
+    if annotations:
+        lengths = {**(lengths or {}), **_feature_lengths(found, settings)}
+        spans = read_annotations(annotations, lengths, settings.fps, tier, subject)
+        spans = {name: [] for name in _idle_videos(found)} | spans
+        for name in _in_part(folder, split, part, spans):
+            with problems.noted():
+                if spans[name] or name in lengths:
+                    frames = lengths.get(name)
+                    labels[name] = label_frames(
+                        name, spans[name], frames, settings.fps, _UNLABELLED
+                    )
+    else:
+        files = _frame_label_files(source)
+        for name in _in_part(folder, split, part, files):
+            with problems.noted():
                 labels[name] = read_labels(files[name])
     problems.raise_any()
-    names = read_mapping(folder) or sorted(
-        {name for video in labels.values() for name in video[find_runs(video)[0]]}
-    )
-    return Truth(labels, choose_background(names, settings.background), settings.fps)
-
-
-def _is_dataset(folder: Path) -> bool:
-    marks = ("features", "videos", "transcripts", "mapping.txt")
-    return any((folder / mark).exists() for mark in marks) or bool(find_table(folder, "actions"))
-
-
-def _from_annotations(
-    folder: Path,
-    files: list[Path],
-    settings: Settings,
-    split: int,
-    part: Part,
-    given_lengths: Mapping[str, int] | None,
-    tier: str | None,
-    subject: str | None,
-) -> Truth:
-    lengths, idle, names = dict(given_lengths or {}), [], set[str]()
-    if _is_dataset(folder):
-        found = survey(folder, settings, split, "all", require_actions=False)
-        lengths |= {name: features.shape[0] for name, features in found.features.items()}
-        idle = [
-            name for name, entry in found.labels.items() if set(entry.actions) <= {found.background}
-        ]
-        names = {action for entry in found.labels.values() for action in entry.actions}
-
-    # A video that the sheet lists with no action has no segment to annotate.
-    spans: dict[str, list[Span]] = {name: [] for name in idle if name in lengths}
-    for file in files:
-        for name, own in _read_spans(file, lengths, settings.fps, tier, subject).items():
-            if spans.get(name):
-                raise InputError(
-                    f"{file}: video {name!r} is also annotated in {spans[name][0].place}"
-                )
-            spans[name] = own
-
-    names |= {span.action for own in spans.values() for span in own}
-    _, background = build_vocabulary(read_mapping(folder), names, settings.background)
-    problems, labels = Problems(), {}
-    for name in read_part(folder, split, part, spans) or spans:
-        with problems.noted():
-            if spans.get(name) or (name in spans and name in lengths):
-                labels[name] = label_frames(
-                    name, spans[name], lengths.get(name), settings.fps, background
-                )
-    problems.raise_any()
+    background = _share_names(labels, mapping, found, settings.background, source)
     return Truth(labels, background, settings.fps)
 
 
-def _read_spans(
-    file: Path, lengths: Mapping[str, int], fps: float | None, tier: str | None, subject: str | None
-) -> dict[str, list[Span]]:
-    if file.suffix.lower() == ".eaf":
-        return {video_name(file.stem, lengths): read_elan(file, tier)}
-    if is_boris(file):
-        return read_boris(file, lengths, fps, subject)
-    return read_segment_table(file, lengths, fps)
+def dataset_folder(path: Path) -> Path:
+    """The dataset to which a path given as truth belongs."""
+    return path.parent if path.is_file() or path.name == "groundTruth" else path
+
+
+def _survey(folder: Path, split: int, settings: Settings) -> Survey | None:
+    """The rest of the dataset, if there is more to it than truth."""
+    if not any((folder / name).is_dir() for name in ("features", "videos")):
+        return None
+    return survey(folder, split, "all", settings.background, require_actions=False)
+
+
+def _feature_lengths(found: Survey | None, settings: Settings) -> dict[str, int]:
+    features = found.open_features(settings.orientation) if found else {}
+    return {name: entry.shape[0] for name, entry in features.items()}
+
+
+def _idle_videos(found: Survey | None) -> list[str]:
+    """Those whose set has no action. They have no segment to annotate, and are all background."""
+    if found is None:
+        return []
+    return [name for name, entry in found.labels.items() if {*entry.actions} <= {found.background}]
+
+
+def _in_part(folder: Path, split: int, part: Part, annotated: Mapping[str, object]) -> list[str]:
+    listed = read_part(folder, split, part, annotated)
+    if listed is None or part == "all":
+        return list(annotated)
+    return [name for name in listed if name in annotated]
+
+
+def _frame_label_files(source: Path) -> dict[str, Path]:
+    if source.is_file():
+        return {video_name(source.name): source}
+    is_dataset = find_source(source) or any(
+        (source / name).exists() for name in ("features", "videos", "mapping.txt", SETTINGS_FILE)
+    )
+    files = {} if is_dataset else label_files(source)
+    # Bare names are only believed inside groundTruth/: elsewhere they could be any file.
+    if source.name != "groundTruth":
+        files = {name: file for name, file in files.items() if file.suffix.lower() == ".txt"}
+    if not files:
+        raise NoTruthError(f"{source}: no truth (groundTruth/, segments.csv, ELAN or BORIS files)")
+    return files
+
+
+def _share_names(
+    labels: Mapping[str, np.ndarray],
+    mapping: tuple[str, ...] | None,
+    found: Survey | None,
+    given_background: str | None,
+    source: Path,
+) -> str:
+    """Make the truth call things what the dataset does, and return the background's name.
+
+    A sheet that never names the background has it called `background`, even if the truth, which
+    training must not look at, says `SIL`.
+    """
+    used = {name: {*frames[find_runs(frames)[0]]} for name, frames in labels.items()}
+    in_truth = sorted(set().union(*used.values()) - {_UNLABELLED})
+    in_sets = (
+        {name for entry in found.labels.values() for name in entry.actions} if found else set()
+    )
+    vocabulary = mapping or sorted(in_sets)
+    background = choose_background(vocabulary or in_truth, given_background)
+    aliases = {_UNLABELLED, choose_background(in_truth, None)} - {background, *vocabulary}
+
+    problems = Problems()
+    for name, frames in labels.items():
+        for alias in aliases & used[name]:
+            frames[frames == alias] = background
+        if mapping:
+            with problems.noted():
+                actions = sorted(used[name] - aliases - {background})
+                require_known(actions, mapping, f"{source}, video {name!r}")
+    problems.raise_any()
+    if not mapping:
+        refuse_case_twins(sorted({*vocabulary, *in_truth} - aliases))
+    return background

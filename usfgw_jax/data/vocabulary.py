@@ -53,7 +53,7 @@ def build_vocabulary(
     if mapping and background in mapping:
         return mapping, background
     if not mapping:
-        _refuse_case_twins(names)
+        refuse_case_twins(names)
     return (background, *(name for name in names if name != background)), background
 
 
@@ -67,8 +67,8 @@ def require_known(names: Iterable[str], vocabulary: Collection[str], place: obje
             raise InputError(f"{place}: action {name!r} is not in the vocabulary{hint}")
 
 
-def _refuse_case_twins(names: Iterable[str]) -> None:
-    # Most likely one action typed two ways, which would be learnt as two.
+def refuse_case_twins(names: Iterable[str]) -> None:
+    """These are most likely one action typed two ways, which would count as two."""
     seen: dict[str, str] = {}
     for name in names:
         if (twin := seen.setdefault(name.casefold(), name)) != name:

@@ -48,10 +48,10 @@ def read_sheet(
 ) -> dict[str, WeakLabels]:
     """The sets in a table with a row for each video, or for each action of each video."""
     labels: dict[str, WeakLabels] = {}
-    for row in read_table(path, {"video": VIDEO_HEADINGS, "actions": ACTION_HEADINGS}):
-        # A list typed without quotes runs on into the cells to its right.
-        cells = [row["actions"], *row.overflow.get("actions", [])]
-        actions = {action for cell in cells for action in split_actions(cell, vocabulary)}
+    for row in read_table(
+        path, {"video": VIDEO_HEADINGS, "actions": ACTION_HEADINGS}, list_column="actions"
+    ):
+        actions = set(split_actions(row["actions"], vocabulary))
         if not row["video"]:
             if actions:
                 problems.append(f"{row.place}: actions without a video. Name it on every row.")
@@ -64,7 +64,7 @@ def read_sheet(
 
 def split_actions(text: str, vocabulary: Container[str] = ()) -> list[str]:
     """The names in a list parted by commas, semicolons or line breaks."""
-    if clean_name(text) in vocabulary:
+    if "\n" not in text and clean_name(text) in vocabulary:
         return [clean_name(text)]
     return [name for name in map(clean_name, re.split(r"[,;\n]", text)) if name]
 
