@@ -1,0 +1,1 @@
+"""Converters from public releases to dataset folders. See docs/data.md."""
