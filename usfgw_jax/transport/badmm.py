@@ -5,7 +5,7 @@ from jax import Array, lax
 
 from usfgw_jax.transport.certificate import Iterate
 from usfgw_jax.transport.problem import Plan, Problem
-from usfgw_jax.transport.scaling import balance
+from usfgw_jax.transport.subproblem import proximal_plan
 
 
 def _position(prior: Array) -> Array:
@@ -22,23 +22,6 @@ def start(problem: Problem, warm: Iterate | None) -> tuple[Iterate, Array]:
     weights = actions[:, None] * frames
     rho = jnp.sum(weights * jnp.abs(gain - jnp.sum(actions[:, None] * gain, 0))) + 1e-20
     return Iterate.unexamined(plan, gain), lax.stop_gradient(rho)
-
-
-def proximal_plan(
-    problem: Problem, iterate: Iterate, rho: Array, tolerance: Array
-) -> tuple[Plan, Array, Array]:
-    temperature = rho + problem.epsilon
-    centre = jnp.clip(iterate.plan.choices, -15, 80)
-    logits = (iterate.gain - iterate.potential[:, None] + rho * centre) / temperature
-    return balance(
-        logits,
-        iterate.plan.frames * rho / temperature,
-        iterate.potential,
-        temperature,
-        problem.frames,
-        problem.actions,
-        tolerance,
-    )
 
 
 def step(problem: Problem, iterate: Iterate, rho: Array, tol: Array) -> tuple[Iterate, Array]:

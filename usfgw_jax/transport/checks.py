@@ -78,10 +78,14 @@ def check_prior(name: str, prior: Any, size: int) -> Any:
     if prior is None:
         return np.ones(size, np.float32)
     prior = check_shape(name, prior, (size,), "a weight for each")
-    check_values(name, prior, WEIGHT)
-    if not is_traced(prior) and not np.asarray(prior).any():
-        raise InputError(f"{name} needs a positive entry: a zero marks padding.")
+    check_prior_values(name, prior)
     return prior
+
+
+def check_prior_values(name: str, prior: Any) -> None:
+    check_values(name, prior, WEIGHT)
+    if not is_traced(prior) and not np.atleast_1d(prior).any(-1).all():
+        raise InputError(f"{name} needs a positive entry for each problem: a zero marks padding.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

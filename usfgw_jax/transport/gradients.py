@@ -10,7 +10,7 @@ from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 from jax.scipy.sparse.linalg import gmres
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.badmm import proximal_plan
+from usfgw_jax.transport.subproblem import proximal_plan
 from usfgw_jax.transport.certificate import Iterate, frame_potential
 from usfgw_jax.transport.loop import Controls, Method, run_to_convergence
 from usfgw_jax.transport.numerics import TINY

@@ -1,0 +1,125 @@
+"""One proximal step: the T-step in closed form, the S-step by Newton's method on its multiplier."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.linalg import cho_factor, cho_solve
+
+from usfgw_jax.transport.certificate import Iterate
+from usfgw_jax.transport.numerics import TINY, matmul
+from usfgw_jax.transport.problem import Marginal, Plan, Problem
+from usfgw_jax.transport.scaling import column_sums, exponentiate, find_shift, row_masses
+
+NEWTON_STEPS = 10
+_NEWTON_RADIUS = 3.0
+# An entry that fell further than this in the logarithm would take too long to come back.
+_MEMORY = 15.0
+
+
+class _Subproblem(NamedTuple):
+    """The scaling problem of one step, in units of its temperature `r = rho + epsilon`."""
+
+    matrix: Array
+    frame_logits: Array
+    action_logits: Array
+    """log(wanted mass / prior) before any shift."""
+    frames: Marginal
+    actions: Marginal
+    frame_give: Array
+    """`r / (r + tau)`: how far the frames' masses follow the matrix."""
+    action_give: Array
+    """`r / tau`: how fast an action's wanted log mass grows with its shift."""
+
+    def frame_side(self, shift: Array) -> tuple[Array, Array]:
+        """Each frame's sum over the shifted matrix, and log(its mass / its prior)."""
+        sums = column_sums(self.matrix, shift)
+        return sums, self.frames.normalise(self.frame_give * (self.frame_logits + jnp.log(sums)))
+
+    def action_side(self, shift: Array) -> tuple[Array, Array, Array]:
+        """The actions' masses, the masses their term wants, and how much each pair competes."""
+        sums, log_ratio = self.frame_side(shift)
+        frame_mass = self.frames.mass(log_ratio)
+        mass = row_masses(self.matrix, shift, frame_mass / sums)
+        wanted = self.actions.normalise(self.action_logits + self.action_give * shift)
+        root = self.matrix * jnp.exp(-shift)[:, None] * (jnp.sqrt(frame_mass) / sums)
+        shared = matmul(root, root.T)
+        rivalry = (1 - self.frame_give) * shared + self.frame_give * mass[:, None] * mass
+        return mass, self.actions.mass(wanted), rivalry
+
+
+def proximal_plan(
+    problem: Problem, iterate: Iterate, rho: Array, tolerance: Array
+) -> tuple[Plan, Array, Array]:
+    """Minimise the objective linearised at the iterate, plus `rho KL(T | its plan)`.
+
+    Returns the plan, the actions' potential and the number of Newton steps.
+    """
+    frames, actions, potential = problem.frames, problem.actions, iterate.potential
+    temperature = rho + problem.epsilon
+    centre = jnp.clip(iterate.plan.choices, -_MEMORY, 80)
+    logits = (iterate.gain - potential[:, None] + rho * centre) / temperature
+    matrix, peak = exponentiate(logits + actions.log_prior[:, None])
+    give = temperature * frames.softness
+    subproblem = _Subproblem(
+        matrix=matrix,
+        frame_logits=peak + iterate.plan.frames * rho / temperature,
+        action_logits=potential * actions.softness,
+        frames=frames,
+        actions=actions,
+        frame_give=give / (1 + give),
+        action_give=temperature * actions.softness,
+    )
+    shift, steps = _newton_shift(subproblem, tolerance)
+    sums, frame_ratio = subproblem.frame_side(shift)
+    plan = Plan(logits - peak - shift[:, None] - jnp.log(sums), frame_ratio)
+    return plan, potential + temperature * shift, steps
+
+
+@jax.custom_jvp
+def _newton_shift(subproblem: _Subproblem, tolerance: Array) -> tuple[Array, Array]:
+    def newton_move(shift: Array) -> tuple[Array, Array]:
+        mass, wanted, rivalry = subproblem.action_side(shift)
+        excess = mass - wanted
+        # The logarithmic mean makes the move exact for the action's own term, however far off.
+        log_excess = jnp.log((mass + TINY) / (wanted + TINY))
+        between = jnp.where(jnp.abs(log_excess) > 1e-2, excess / log_excess, wanted)
+        # By the maximum principle, this damping keeps every entry of the move within the radius.
+        damping = jnp.abs(excess) / _NEWTON_RADIUS + 1e-6 * wanted
+        hessian = _laplacian(rivalry, subproblem.action_give * between + damping)
+        return _solve(hessian, excess), jnp.abs(excess).sum()
+
+    search = find_shift(newton_move, subproblem.matrix, tolerance, NEWTON_STEPS)
+    return search.shift, search.steps.astype(tolerance.dtype)
+
+
+@_newton_shift.defjvp
+def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+    """Differentiate the balance that the shift restores, and not the search for it."""
+    subproblem, tolerance = primals
+    shift, steps = _newton_shift(subproblem, tolerance)
+
+    def excess(subproblem: _Subproblem) -> Array:
+        mass, wanted, _ = subproblem.action_side(shift)
+        return mass - wanted
+
+    _, wanted, rivalry = subproblem.action_side(shift)
+    ridge = 16 * jnp.finfo(shift.dtype).eps
+    hessian = _laplacian(rivalry, (subproblem.action_give + ridge) * wanted)
+    # Shifting every action alike changes nothing. This term rules that direction out.
+    hessian += wanted[:, None] * wanted
+    change = jax.jvp(excess, (subproblem,), (tangents[0],))[1]
+    return (shift, steps), (_solve(hessian, change), jnp.zeros_like(steps))
+
+
+def _laplacian(rivalry: Array, diagonal: Array) -> Array:
+    """The Hessian of the dual. Summing its diagonal from the rest keeps it definite in float32."""
+    eye = jnp.eye(len(rivalry), dtype=bool)
+    links = jnp.where(eye, 0, rivalry)
+    degree = links.sum(1) * (1 + 16 * jnp.finfo(links.dtype).eps)
+    return jnp.where(eye, degree + diagonal + TINY, -links)
+
+
+def _solve(matrix: Array, vector: Array) -> Array:
+    return cho_solve(cho_factor(matrix, lower=True), vector)
