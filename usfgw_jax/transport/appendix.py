@@ -38,12 +38,14 @@ class Memory(NamedTuple):
     actions: Side
 
 
-def start(problem: Problem, warm: Iterate | None) -> tuple[Iterate, Memory]:
+def start(problem: Problem, warm: Iterate | None, tol: Array) -> tuple[Iterate, Memory]:
     zeros = jnp.zeros_like(problem.linear)
     plan = problem.plan_from(zeros) if warm is None else warm.plan
     actions = problem.actions.log_ratio(problem.mass(plan).sum(1))
     sides = Side(plan.frames, zeros[0]), Side(actions, zeros[:, 0])
-    return Iterate.unexamined(plan, zeros), Memory(plan.choices + plan.frames, zeros, *sides)
+    return Iterate.unexamined(problem, plan, zeros), Memory(
+        plan.choices + plan.frames, zeros, *sides
+    )
 
 
 def step(problem: Problem, iterate: Iterate, memory: Memory, tol: Array) -> tuple[Iterate, Memory]:

@@ -26,6 +26,7 @@ class Iterate(NamedTuple):
     """A plan, the actions' multiplier, and what one kernel product says about them."""
 
     plan: Plan
+    mass: Array
     potential: Array
     gain: Array
     certificate: Certificate
@@ -36,12 +37,14 @@ class Iterate(NamedTuple):
         gain = problem.gain(mass)
         potential = lax.stop_gradient(potential - jnp.sum(mass.sum(1) * potential))
         certificate = _certify(*lax.stop_gradient((problem, plan, mass, gain)), potential)
-        return cls(plan, potential, gain, certificate)
+        return cls(plan, mass, potential, gain, certificate)
 
     @classmethod
-    def unexamined(cls, plan: Plan, gain: Array) -> "Iterate":
+    def unexamined(cls, problem: Problem, plan: Plan, gain: Array) -> "Iterate":
         unknown = jnp.full((), jnp.inf, gain.dtype)
-        return cls(plan, jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 4))
+        return cls(
+            plan, problem.mass(plan), jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 4)
+        )
 
 
 def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:

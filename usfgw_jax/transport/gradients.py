@@ -59,8 +59,7 @@ def _backward(method: Method, grad: GradientMode, saved: tuple, cotangent: Solut
         gradients += jax.vjp(partial(_envelope, iterate), inputs)[1](cotangent.value)
     if needs_plan:
         plan, log_plan = (0 if isinstance(part, SymbolicZero) else part.T for part in cotangent[:2])
-        mass = Problem.create(inputs).mass(iterate.plan)
-        gradients.append(_through_plan(inputs, iterate, tol, plan * mass + log_plan))
+        gradients.append(_through_plan(inputs, iterate, tol, plan * iterate.mass + log_plan))
     return (jax.tree.map(_add, *gradients) if gradients else None), None
 
 
@@ -80,13 +79,13 @@ def _envelope(iterate: Iterate, inputs: Inputs) -> Array:
         actions=problem.actions._replace(prior=actions.prior, log_prior=actions.log_prior),
     )
     best = frame_potential(lax.stop_gradient(problem), iterate.gain, iterate.potential)
-    action_share = fixed.mass(iterate.plan).sum(1) / (actions.prior + TINY)
+    action_share = iterate.mass.sum(1) / (actions.prior + TINY)
     frame_slope = _slope(frames, best, frames.tau + epsilon)
     action_slope = _slope(actions, iterate.potential, actions.tau) - epsilon * action_share
     pull = jnp.sum(problem.frames.prior * frame_slope) + jnp.sum(
         problem.actions.prior * action_slope
     )
-    return fixed.value(iterate.plan) + pull
+    return fixed.value(iterate.plan, iterate.mass) + pull
 
 
 def _slope(marginal: Marginal, potential: Array, weight: Array) -> Array:

@@ -56,7 +56,7 @@ def run_unrolled(method: Method, problem: Problem, controls: Controls, steps: in
 
     state, _ = lax.scan(step, _start(method, problem, controls), length=steps)
     solution = _report(problem, controls, state)
-    return solution._replace(value=problem.value(state.iterate.plan))
+    return solution._replace(value=problem.value(state.iterate.plan, state.iterate.mass))
 
 
 def _start(method: Method, problem: Problem, controls: Controls) -> _State:
@@ -64,7 +64,7 @@ def _start(method: Method, problem: Problem, controls: Controls) -> _State:
     if controls.start is not None:
         log_plan, potential = lax.stop_gradient(controls.start)
         warm = Iterate.examine(problem, problem.plan_from(log_plan.T), potential)
-    iterate, memory = _METHODS[method].start(problem, warm)
+    iterate, memory = _METHODS[method].start(problem, warm, controls.tol)
     # The certificate assumes a plan that a step has made, so even a warm start takes one.
     certificate = iterate.certificate._replace(marginal_error=jnp.full_like(controls.tol, jnp.inf))
     state = _State(iterate._replace(certificate=certificate), memory, jnp.int32(0))
@@ -77,7 +77,7 @@ def _step(method: Method, problem: Problem, controls: Controls, state: _State) -
 
 
 def _report(problem: Problem, controls: Controls, state: _State) -> Solution:
-    plan, potential, _, certificate = state.iterate
+    plan, _, potential, _, certificate = state.iterate
     failed = jnp.isnan(certificate.gap)
     unconverged = jnp.where(failed, Status.FAILED.value, Status.MAX_ITERATIONS.value)
     status = jnp.where(certificate.holds(controls.tol), Status.CONVERGED.value, unconverged)

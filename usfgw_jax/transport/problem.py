@@ -140,8 +140,7 @@ class Problem(NamedTuple):
         )
         return jnp.stack([-jnp.sum(mass * self.linear), -jnp.sum(mass * structure), penalties])
 
-    def value(self, plan: Plan) -> Array:
-        mass = self.mass(plan)
+    def value(self, plan: Plan, mass: Array) -> Array:
         return self.terms(plan, mass, self.backward(mass)).sum()
 
     def _times_k_v(self, mass: Array) -> Array:

@@ -19,7 +19,7 @@ _MAX_SHIFT = 30.0
 class Search(NamedTuple):
     shift: Array
     error: Array
-    """The rows' L1 error before the last move."""
+    """The rows' L1 error, as the last move judged it."""
     steps: Array
 
 

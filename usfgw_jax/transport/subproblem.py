@@ -5,17 +5,18 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import zero_from_primal
 from jax.scipy.linalg import cho_factor, cho_solve
 
 from usfgw_jax.transport.certificate import Iterate
 from usfgw_jax.transport.numerics import TINY, matmul
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
-from usfgw_jax.transport.scaling import column_sums, exponentiate, find_shift, row_masses
+from usfgw_jax.transport.scaling import Search, column_sums, exponentiate, find_shift, row_masses
 
-NEWTON_STEPS = 10
+_NEWTON_STEPS = 10
 _NEWTON_RADIUS = 3.0
-# An entry that fell further than this in the logarithm would take too long to come back.
-_MEMORY = 15.0
+DEPTH = 10.0
+"""How far down a step remembers a logit. From further down it would take too long to return."""
 
 
 class _Subproblem(NamedTuple):
@@ -51,14 +52,14 @@ class _Subproblem(NamedTuple):
 
 def proximal_plan(
     problem: Problem, iterate: Iterate, rho: Array, tolerance: Array
-) -> tuple[Plan, Array, Array]:
+) -> tuple[Plan, Array, Search]:
     """Minimise the objective linearised at the iterate, plus `rho KL(T | its plan)`.
 
-    Returns the plan, the actions' potential and the number of Newton steps.
+    Returns the plan, the actions' potential and how Newton's search went.
     """
     frames, actions, potential = problem.frames, problem.actions, iterate.potential
     temperature = rho + problem.epsilon
-    centre = jnp.clip(iterate.plan.choices, -_MEMORY, 80)
+    centre = jnp.clip(iterate.plan.choices, -DEPTH, 80)
     logits = (iterate.gain - potential[:, None] + rho * centre) / temperature
     matrix, peak = exponentiate(logits + actions.log_prior[:, None])
     give = temperature * frames.softness
@@ -71,14 +72,15 @@ def proximal_plan(
         frame_give=give / (1 + give),
         action_give=temperature * actions.softness,
     )
-    shift, steps = _newton_shift(subproblem, tolerance)
+    search = _newton_search(subproblem, tolerance)
+    shift = search.shift
     sums, frame_ratio = subproblem.frame_side(shift)
     plan = Plan(logits - peak - shift[:, None] - jnp.log(sums), frame_ratio)
-    return plan, potential + temperature * shift, steps
+    return plan, potential + temperature * shift, search
 
 
 @jax.custom_jvp
-def _newton_shift(subproblem: _Subproblem, tolerance: Array) -> tuple[Array, Array]:
+def _newton_search(subproblem: _Subproblem, tolerance: Array) -> Search:
     def newton_move(shift: Array) -> tuple[Array, Array]:
         mass, wanted, rivalry = subproblem.action_side(shift)
         excess = mass - wanted
@@ -88,17 +90,22 @@ def _newton_shift(subproblem: _Subproblem, tolerance: Array) -> tuple[Array, Arr
         # By the maximum principle, this damping keeps every entry of the move within the radius.
         damping = jnp.abs(excess) / _NEWTON_RADIUS + 1e-6 * wanted
         hessian = _laplacian(rivalry, subproblem.action_give * between + damping)
-        return _solve(hessian, excess), jnp.abs(excess).sum()
+        move, error = _solve(hessian, excess), jnp.abs(excess).sum()
+        # A short move is in Newton's quadratic range, so its result needs no checking. A long one
+        # is a guess, and not worth making once the error is small enough.
+        length = jnp.abs(move).max() * (1 + subproblem.action_give)
+        idle = (error <= tolerance) & (length >= 1)
+        return jnp.where(idle, 0, move), error * jnp.minimum(length, 1)
 
-    search = find_shift(newton_move, subproblem.matrix, tolerance, NEWTON_STEPS)
-    return search.shift, search.steps.astype(tolerance.dtype)
+    return find_shift(newton_move, subproblem.matrix, tolerance, _NEWTON_STEPS)
 
 
-@_newton_shift.defjvp
-def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
+@_newton_search.defjvp
+def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[Search, Search]:
     """Differentiate the balance that the shift restores, and not the search for it."""
     subproblem, tolerance = primals
-    shift, steps = _newton_shift(subproblem, tolerance)
+    search = _newton_search(subproblem, tolerance)
+    shift = search.shift
 
     def excess(subproblem: _Subproblem) -> Array:
         mass, wanted, _ = subproblem.action_side(shift)
@@ -110,7 +117,7 @@ def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[tuple, tuple]:
     # Shifting every action alike changes nothing. This term rules that direction out.
     hessian += wanted[:, None] * wanted
     change = jax.jvp(excess, (subproblem,), (tangents[0],))[1]
-    return (shift, steps), (_solve(hessian, change), jnp.zeros_like(steps))
+    return search, jax.tree.map(zero_from_primal, search)._replace(shift=_solve(hessian, change))
 
 
 def _laplacian(rivalry: Array, diagonal: Array) -> Array:
