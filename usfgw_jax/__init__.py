@@ -6,6 +6,12 @@ from typing import Any
 # Names load on first use, so that the command line starts without importing JAX.
 _HOMES = {
     "InputError": "errors",
+    "Dataset": "data.dataset",
+    "check_dataset": "data.check",
+    "generate_dataset": "data.generated",
+    "open_dataset": "data.layouts",
+    "open_features": "data.features",
+    "read_truth": "data.truth",
     "Solution": "transport.solution",
     "Status": "transport.solution",
     "TemporalKernel": "transport.operators",

@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from pathlib import Path
 
 import tyro
 
@@ -12,6 +11,7 @@ from usfgw_jax.cli.evaluate import evaluate
 from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
 from usfgw_jax.errors import InputError
+from usfgw_jax.files import cache_folder
 
 
 def build_app() -> tyro.extras.SubcommandApp:
@@ -45,6 +45,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _keep_compiled_programs() -> None:
     """Turn on JAX's compilation cache. JAX reads these when it is imported."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "usfgw"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder()))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

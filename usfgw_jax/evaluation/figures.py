@@ -18,7 +18,6 @@ from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, li
 MOST_TIMELINES = 100
 _WIDTH_INCHES = 10
 _LETTERS_ACROSS = 130  # of a segment's label, in the width of a timeline
-_LEGEND_COLUMNS = 6
 
 # Without this, Matplotlib would typeset a name that holds two dollar signs as a formula.
 _names_stay_text = rc_context({"text.parse_math": False})
@@ -46,14 +45,16 @@ def plot_timelines(
     colours = action_colours(len(actions))
     tracks = {"truth": encode(truth, actions), "predicted": encode(predictions, actions)}
 
-    legend_rows = -(-len(actions) // _LEGEND_COLUMNS)
+    names = list(map(str, actions))
+    legend_columns = max(1, _LETTERS_ACROSS // (max(map(len, names)) + 12))
+    legend_rows = -(-len(names) // legend_columns)
     height = len(predictions) * (1.15 if truth else 0.85) + 0.22 * legend_rows + 0.4
     figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
     panels = figure.subplots(len(predictions), squeeze=False)[:, 0]
     for axes, video in zip(panels, predictions, strict=True):
         rows = {title: videos[video] for title, videos in tracks.items() if video in videos}
         for row, ids in enumerate(rows.values()):
-            _draw_track(axes, row, ids, actions, colours, fps or 1)
+            _draw_track(axes, row, ids, names, colours, fps or 1)
         axes.set_title(video, loc="left", fontsize=10)
         axes.set_yticks(range(len(rows)), list(rows))
         axes.set_xlim(0, max(map(len, rows.values())) / (fps or 1))
@@ -63,9 +64,9 @@ def plot_timelines(
     panels[-1].set_xlabel(_time_unit(fps), fontsize=9)
     figure.legend(
         [Patch(color=colour) for colour in colours],
-        list(map(str, actions)),
+        names,
         loc="outside lower center",
-        ncols=_LEGEND_COLUMNS,
+        ncols=legend_columns,
         frameon=False,
         fontsize=9,
     )
@@ -98,14 +99,14 @@ def plot_plan(plan: Any, actions: Sequence[str], *, fps: float | None = None) ->
 
 
 def _draw_track(
-    axes: Axes, row: int, ids: np.ndarray, actions: list[Any], colours: list[str], fps: float
+    axes: Axes, row: int, ids: np.ndarray, names: list[str], colours: list[str], fps: float
 ) -> None:
     starts, ends = find_runs(ids)
     spans = list(zip(starts / fps, (ends - starts) / fps, strict=True))
     fills = [colours[action] for action in ids[starts]]
     axes.broken_barh(spans, (row - 0.45, 0.9), facecolors=fills, linewidth=0)
     for action, start, end in zip(ids[starts], starts, ends, strict=True):
-        name = str(actions[action])
+        name = names[action]
         if action != BACKGROUND_ID and (end - start) / len(ids) * _LETTERS_ACROSS > len(name) + 1:
             middle = (start + end) / 2 / fps
             ink = ink_on(colours[action])

@@ -13,7 +13,7 @@ from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import read_settings
 from usfgw_jax.data.splits import Part, read_part, split_files
-from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
+from usfgw_jax.data.truth import NoTruthError, Truth, dataset_folder, read_truth
 from usfgw_jax.data.vocabulary import choose_background, read_mapping, require_known
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.comparison import Comparison
@@ -42,7 +42,7 @@ def compare(
         truth_options: `source`, `tier`, `subject` and `orientation`, as for `read_truth`.
     """
     predictions, dataset = Path(predictions), Path(dataset)
-    folder = dataset.parent if dataset.is_file() or dataset.name == "groundTruth" else dataset
+    folder = dataset_folder(dataset)
     found = read_predictions(predictions)
     settings = read_settings(folder, fps=fps, background=background)
     fps = settings.fps or found.fps

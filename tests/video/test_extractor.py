@@ -1,0 +1,71 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from huggingface_hub import snapshot_download
+from PIL import Image
+
+from tests.video.samples import plain, reference_pictures, render
+from usfgw_jax import InputError
+from usfgw_jax.video.checkpoint import FILES
+from usfgw_jax.video.extraction import DEFAULT_MODEL
+from usfgw_jax.video.extractor import Extractor
+
+# The `pooler_output` of Transformers 5.27.1 (AutoImageProcessor, AutoModel; PyTorch 2.13, float32)
+# on `reference_pictures()`, for the tiny model and for facebook/dinov2-small.
+REFERENCE = Path(__file__).with_name("reference_features.npz")
+
+
+def assert_matches_reference(model, key):
+    features = Extractor(model).picture_features(reference_pictures())
+    with np.load(REFERENCE) as saved:
+        errors = np.linalg.norm(features - saved[key], axis=1) / np.linalg.norm(saved[key], axis=1)
+    assert errors.max() < 0.02  # which implies a cosine above 0.9997
+
+
+def test_the_tiny_model_matches_the_reference(tiny_model):
+    assert_matches_reference(tiny_model, "tiny")
+
+
+def test_the_published_model_matches_the_reference():
+    try:
+        snapshot_download(DEFAULT_MODEL, allow_patterns=list(FILES))
+    except OSError as error:
+        pytest.skip(f"needs {DEFAULT_MODEL} from huggingface.co: {error}")
+    assert_matches_reference(DEFAULT_MODEL, "small")
+
+
+def test_rows_follow_the_video_across_batches_and_held_frames(tiny_model, tmp_path):
+    colours = np.random.default_rng(0).integers(256, size=(7, 3))
+    path = render(tmp_path / "v.mp4", [plain(colour) for colour in colours], rate=2)
+    extractor = Extractor(tiny_model)
+    features = extractor.video_features(path, fps=4)
+    alone = np.concatenate(
+        [extractor.picture_features([Image.fromarray(plain(c))]) for c in colours]
+    )
+    nearest = np.linalg.norm(features[:, None] - alone, axis=2).argmin(axis=1)
+    assert (features.dtype, nearest.tolist()) == (np.float32, np.arange(7).repeat(2).tolist())
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("model.safetensors", None, "no model.safetensors"),
+        ("model.safetensors", "half a download", "damaged"),
+        ("config.json", "{", "damaged"),
+        ("config.json", '{"model_type": "vit"}', "only DINOv2"),
+    ],
+)
+def test_a_bad_model_folder_is_named(tiny_model, tmp_path, file, content, message):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / file).unlink()
+    if content:
+        (folder / file).write_text(content)
+    with pytest.raises(InputError, match=f"{folder}: .*{message}"):
+        Extractor(str(folder))
+
+
+def test_a_mistyped_folder_is_named(tmp_path):
+    with pytest.raises(InputError, match="nowhere: not a folder"):
+        Extractor(str(tmp_path / "nowhere"))

@@ -1,0 +1,146 @@
+"""A DINOv2 checkpoint in the Hugging Face format: finding it, identifying it and reading it."""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax.traverse_util import unflatten_dict
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from usfgw_jax.data.text import read_text
+from usfgw_jax.errors import InputError
+from usfgw_jax.video.dinov2 import Dinov2
+from usfgw_jax.video.model_name import DIGEST_LENGTH, ModelName
+
+FILES = CONFIG, PREPROCESSING, WEIGHTS = (
+    "config.json",
+    "preprocessor_config.json",
+    "model.safetensors",
+)
+
+# Levels of the checkpoint's names that have no layer of their own here.
+_GROUPS = {
+    "embeddings",
+    "patch_embeddings",
+    "encoder",
+    "layer",
+    "attention",
+    "output",
+    "mlp",
+    "lambda1",
+}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: ModelName
+    network: Dinov2
+    parameters: dict[str, Any]
+    shortest_edge: int  # a picture is scaled to this, and then cropped to `side`
+    side: int
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def load_checkpoint(model: str) -> Checkpoint:
+    """Read a model from a folder or the hub. A name with a digest must still have that digest."""
+    wanted = ModelName.parse(model)
+    local = Path(wanted.source).is_dir()
+    folder = Path(wanted.source).resolve() if local else _download(wanted.source)
+    name = ModelName(str(folder) if local else wanted.source, _digest(folder))
+    if wanted.digest not in (None, name.digest):
+        raise InputError(
+            f"{wanted.source}: this model has changed since it made the features "
+            f"(its digest was {wanted.digest} and is {name.digest})"
+        )
+    try:
+        return _read(folder, name)
+    except (KeyError, TypeError, json.JSONDecodeError, SafetensorError) as error:
+        raise InputError(f"{folder}: a damaged DINOv2 checkpoint: {error!r}") from error
+
+
+def _download(repository: str) -> Path:
+    try:
+        return Path(snapshot_download(repository, allow_patterns=list(FILES)))
+    except (OSError, HFValidationError) as error:
+        raise InputError(
+            f"{repository}: not a folder, and not to be had from huggingface.co "
+            f"({str(error).splitlines()[0]})"
+        ) from error
+
+
+def _digest(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for name in FILES:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder}: no {name}; a model's folder holds {', '.join(FILES)}")
+        with (folder / name).open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:DIGEST_LENGTH]
+
+
+def _read(folder: Path, name: ModelName) -> Checkpoint:
+    config, pictures = (json.loads(read_text(folder / file)) for file in (CONFIG, PREPROCESSING))
+    if config["model_type"] != "dinov2" or config["use_swiglu_ffn"]:
+        raise InputError(f"{name.source}: only DINOv2 small, base and large are supported")
+    network = Dinov2(
+        width=config["hidden_size"],
+        depth=config["num_hidden_layers"],
+        heads=config["num_attention_heads"],
+        patch=config["patch_size"],
+        mlp_width=int(config["hidden_size"] * config["mlp_ratio"]),
+        epsilon=config["layer_norm_eps"],
+    )
+    side = pictures["crop_size"]["height"]
+    return Checkpoint(
+        name=name,
+        network=network,
+        parameters=_parameters(load_file(folder / WEIGHTS), grid=side // network.patch),
+        shortest_edge=pictures["size"]["shortest_edge"],
+        side=side,
+        mean=np.array(pictures["image_mean"], np.float32),
+        deviation=np.array(pictures["image_std"], np.float32),
+    )
+
+
+def _parameters(tensors: dict[str, np.ndarray], grid: int) -> dict[str, Any]:
+    flat = {}
+    for key, tensor in tensors.items():
+        *layers, leaf = (level for level in key.split(".") if level not in _GROUPS)
+        tensor = tensor.astype(np.float32, copy=False)
+        if leaf == "position_embeddings":
+            tensor = _resize_positions(tensor, grid)
+        elif leaf == "weight" and tensor.ndim == 1:
+            leaf = "scale"
+        elif leaf == "weight":
+            # bfloat16 halves the time, but rounding the pixels would add texture to a smooth wall.
+            precision = np.float32 if layers == ["projection"] else jnp.bfloat16
+            leaf, tensor = "kernel", tensor.reshape(len(tensor), -1).T.astype(precision)
+        flat[*layers, leaf] = tensor
+    return unflatten_dict(flat)
+
+
+def _resize_positions(positions: np.ndarray, grid: int) -> np.ndarray:
+    """Fit the patches' position embeddings, trained on larger images, to a grid of this side."""
+    summary, patches = positions[0, :1], positions[0, 1:]
+    trained = math.isqrt(len(patches))
+    weights = _bicubic_weights(trained, grid)
+    return np.concatenate([summary, np.kron(weights, weights) @ patches])[None].astype(np.float32)
+
+
+def _bicubic_weights(old: int, new: int) -> np.ndarray:
+    """PyTorch's bicubic resampling as a matrix. Its kernel has a = -0.75; JAX's has -0.5."""
+    a = -0.75
+    centres = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
+    taps = np.floor(centres) + np.arange(-1, 3)
+    x = np.abs(taps - centres)
+    kernel = np.where(x <= 1, ((a + 2) * x - a - 3) * x**2 + 1, a * (((x - 5) * x + 8) * x - 4))
+    return np.einsum("nt,nto->no", kernel, np.eye(old)[taps.clip(0, old - 1).astype(int)])
