@@ -1,5 +1,6 @@
 """Orbax checkpoints, one folder a step. The first host reads and writes them, as NumPy arrays."""
 
+import hashlib
 import json
 import logging
 import shutil
@@ -9,12 +10,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from orbax.checkpoint import v1 as ocp
+import orbax.checkpoint as ocp
 
 from usfgw_jax.files import flush_to_disk
-from usfgw_jax.training.model import Arrays, checksum, flatten
+from usfgw_jax.training.model import Arrays
 
 logger = logging.getLogger(__name__)
+
+_CHECKSUMS = "sha256.json"
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,10 @@ class Checkpoints:
     def newest(self) -> Checkpoint | None:
         """The newest one that is whole."""
         for path in self.saved():
-            try:
-                checkpoint = _read(path)
-            except Exception as error:  # Orbax and TensorStore raise many kinds
-                logger.warning("Checkpoint %s is damaged: falling back to the one before.", path)
-                logger.debug("The damage: %s", error)
-            else:
+            if _is_whole(path):
                 self._last_whole = path
-                return checkpoint
+                return _read(path)
+            logger.warning("Checkpoint %s is damaged: falling back to the one before.", path)
         return None
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -86,18 +85,30 @@ class Checkpoints:
 
 def _write(path: Path, checkpoint: Checkpoint) -> None:
     facts = {"step": checkpoint.step, "counts": checkpoint.counts}
-    metadata: Any = {**facts, "sha256": checksum(flatten(checkpoint.arrays), facts)}
-    with _this_host_only():
-        ocp.save(path, jax.tree.map(_pack, checkpoint.arrays), custom_metadata=metadata)
+    _checkpointer().save(path, jax.tree.map(_pack, checkpoint.arrays), custom_metadata=facts)
+    (path / _CHECKSUMS).write_text(json.dumps(_checksums(path), indent=2))
 
 
 def _read(path: Path) -> Checkpoint:
-    with _this_host_only():
-        facts: Any = ocp.metadata(path).custom_metadata
-        arrays = jax.tree.map(_unpack, ocp.load(path))
-    if facts.pop("sha256") != checksum(flatten(arrays), facts):
-        raise ValueError("its checksum does not match")
+    facts: Any = _checkpointer().metadata(path).custom_metadata
+    arrays = jax.tree.map(_unpack, _checkpointer().restore(path))
     return Checkpoint(facts["step"], arrays, facts["counts"])
+
+
+def _is_whole(path: Path) -> bool:
+    """Orbax does not notice every changed byte, and fails noisily on those that it does."""
+    try:
+        return _checksums(path).items() >= json.loads((path / _CHECKSUMS).read_bytes()).items()
+    except (FileNotFoundError, ValueError, AttributeError):
+        return False
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {
+        path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+    }
 
 
 def _pack(array: np.ndarray) -> np.ndarray | str:
@@ -109,7 +120,8 @@ def _unpack(leaf: np.ndarray | str) -> np.ndarray:
     return np.empty(*json.loads(leaf)) if isinstance(leaf, str) else leaf
 
 
-def _this_host_only() -> ocp.Context:
-    context = ocp.Context()
-    context.multiprocessing.active_processes = {0}
-    return context
+def _checkpointer() -> ocp.Checkpointer:
+    """Not Orbax's v1 API: its `save` waits for every host, whichever are named as active."""
+    alone = ocp.options.MultiprocessingOptions(active_processes={0})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

@@ -52,6 +52,8 @@ class Placement:
 
     def split(self, tree: Any) -> Any:
         """Deal this host's rows to its devices."""
+        if self.mesh.size == 1:
+            return tree  # a jitted call transfers its arguments ten times faster than device_put
         sharding = NamedSharding(self.mesh, SPLIT)
         if self._one_host:
             return jax.device_put(tree, sharding)

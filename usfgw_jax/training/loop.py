@@ -55,9 +55,9 @@ def fit(
 
 
 def _train(task: Task, run: Run | None, checkpoint: Checkpoint | None) -> Trainer:
+    next_save = time.monotonic() + SECONDS_BETWEEN_SAVES  # a slow start is saved without delay
     trainer = Trainer(task, checkpoint)
     steps_between_votes = 1 if jax.process_count() == 1 else _STEPS_BETWEEN_VOTES
-    next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
     with closing(trainer.progress), closing(trainer.advance()) as steps:
         with deferred_signals() as signals:
             stop = 0

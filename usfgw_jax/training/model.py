@@ -50,7 +50,7 @@ class Model:
         metadata = {
             "skipped_steps": self.skipped_steps,
             "unconverged_solves": self.unconverged_solves,
-            "sha256": checksum(flat, [self.kind, self.settings, self.about]),
+            "sha256": _checksum(flat, [self.kind, self.settings, self.about]),
         }
         return safetensors.numpy.save(flat, {FORMAT: json.dumps(metadata)})
 
@@ -68,7 +68,7 @@ def load_model(folder: str | Path, kind: str) -> Model:
         with safetensors.safe_open(folder / MODEL, "numpy") as file:
             flat = {name: file.get_tensor(name) for name in file.offset_keys()}
             metadata = json.loads(file.metadata()[FORMAT])
-        if metadata["sha256"] != checksum(flat, identity):
+        if metadata["sha256"] != _checksum(flat, identity):
             raise ValueError(f"it or {RECORD} has changed since training")
         counts = metadata["skipped_steps"], metadata["unconverged_solves"]
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
@@ -136,8 +136,8 @@ def unflatten(flat: dict[str, np.ndarray]) -> Arrays:
     return arrays
 
 
-def checksum(flat: dict[str, np.ndarray], facts: Any) -> str:
-    """Neither safetensors nor Orbax notices a changed byte among an array's values."""
+def _checksum(flat: dict[str, np.ndarray], facts: Any) -> str:
+    """Safetensors itself does not notice a changed byte among an array's values."""
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     for name, array in sorted(flat.items()):
         digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())

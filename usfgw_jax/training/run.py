@@ -86,6 +86,8 @@ class Run:
         with atomic_path(self.folder / MODEL) as scratch:
             scratch.write_bytes(model.to_bytes())
             flush_to_disk(scratch)
+        for leftover in self.folder.glob(".partial-*"):  # of a write that was killed
+            leftover.unlink()
 
     def _begin(self) -> None:
         """The old record goes last, so that the folder is a run at every moment."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Generator
 from contextlib import closing
+from typing import Any
 
 import jax
 
+from usfgw_jax.errors import InputError
 from usfgw_jax.training.batches import Schedule, Share
 from usfgw_jax.training.checkpoints import Checkpoint
 from usfgw_jax.training.devices import Placement, to_host
@@ -25,9 +27,8 @@ class Trainer:
             optimizer = jax.jit(task.optimizer.init)(params)
         else:
             params, self._state, rows = (checkpoint.arrays[name] for name in Variables._fields)
-            structure = jax.tree.structure(jax.eval_shape(task.optimizer.init, params))
-            leaves = checkpoint.arrays["optimizer"]
-            optimizer = jax.tree.unflatten(structure, (leaves[str(i)] for i in range(len(leaves))))
+            template = jax.eval_shape(task.optimizer.init, params)
+            optimizer = _restore_optimizer(template, checkpoint.arrays["optimizer"])
         self._learner: Learner = self._placement.copy(Learner(params, optimizer, rows))
         self.step = checkpoint.step if checkpoint else 0
         self.progress = Progress(self.step, task.steps, checkpoint.counts if checkpoint else {})
@@ -57,9 +58,8 @@ class Trainer:
         return Variables(to_host(self._learner.params), self._state, to_host(self._learner.rows))
 
     def checkpoint(self) -> Checkpoint:
-        leaves = to_host(jax.tree.leaves(self._learner.optimizer))
-        arrays: Arrays = self.variables()._asdict()
-        arrays["optimizer"] = {str(i): leaf for i, leaf in enumerate(leaves)}
+        arrays = self.variables()._asdict()
+        arrays["optimizer"] = _name_leaves(to_host(self._learner.optimizer))
         return Checkpoint(self.step, arrays, dict(self.progress.counts))
 
     def _load(self, share: Share) -> Inputs:
@@ -69,3 +69,18 @@ class Trainer:
         state, values = self._task.refresh(self.step, self.variables())
         self._state = to_host(state)
         self.progress.note(self.step, values)
+
+
+def _name_leaves(tree: Any) -> Arrays:
+    """Optax keeps its state in tuples; a checkpoint holds it by names such as "0-mu-bias"."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="-"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def _restore_optimizer(template: Any, saved: Arrays) -> Any:
+    names = _name_leaves(template)
+    if names.keys() != saved.keys():
+        raise InputError("cannot resume: the checkpoint was made with another optimiser")
+    return jax.tree.unflatten(jax.tree.structure(template), [saved[name] for name in names])

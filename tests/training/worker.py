@@ -1,0 +1,81 @@
+"""Train the toy task in a process of its own, and make something go wrong on the way."""
+
+import json
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import tyro
+
+from tests.training.toy import Toy
+from usfgw_jax.errors import InputError
+from usfgw_jax.training import checkpoints, hosts, loop
+from usfgw_jax.training.devices import map_examples
+
+
+def kill_in_the_third_save():
+    """Die when Orbax has written its arrays and is about to commit them."""
+
+    def watch(event, arguments):
+        if event == "os.rename" and "00000003" in str(arguments[0]):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
+def fill_the_disk_in_the_third_save():
+    write = checkpoints._write
+
+    def write_to_a_full_disk(path, checkpoint):
+        if checkpoint.step == 3:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+        write(path, checkpoint)
+
+    checkpoints._write = write_to_a_full_disk
+
+
+def fail_on_the_second_host():
+    if not hosts.is_first_host():
+        raise InputError("a bad file")
+
+
+def use_helpers():
+    rank = jax.process_index()
+    try:
+        failure = hosts.on_each_host(fail_on_the_second_host)
+    except InputError as error:
+        failure = str(error)
+    squares = map_examples(lambda scale, x: scale * x**2)
+    return {
+        "sum": hosts.sum_hosts({"a": np.float64(1 + 1e-12 * rank)})["a"],
+        "mapped": hosts.map_hosts(lambda share: [f"{i}@{rank}" for i in share], range(3)),
+        "first": hosts.on_first_host(lambda: rank),
+        "failure": failure,
+        "squares": squares(2, np.arange(5) + rank).tolist(),
+    }
+
+
+def main(
+    out: Path,
+    cluster: tyro.conf.OmitArgPrefixes[hosts.Cluster],
+    trouble: str = "",
+    report: Path | None = None,
+):
+    cluster.join()
+    task = Toy()
+    if trouble in ("kill", "full"):
+        loop.SECONDS_BETWEEN_SAVES = loop._TRAINING_PER_SAVING = 0
+        (kill_in_the_third_save if trouble == "kill" else fill_the_disk_in_the_third_save)()
+    if trouble == "terminate":
+        task.after_load = lambda step: step == 9 and os.kill(os.getpid(), signal.SIGTERM)
+    task.fit(out, resume=True)
+    if report:
+        report.write_text(json.dumps({"loaded": task.loaded, **use_helpers()}))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
