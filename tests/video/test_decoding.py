@@ -56,6 +56,12 @@ def test_a_variable_rate_goes_by_the_clock(tmp_path, start):
     assert sampled(path, fps=2) == [2, 3, 3, 6]
 
 
+def test_recordings_joined_end_to_end_are_read_whole(tmp_path):
+    path = render(tmp_path / "v.mts", numbered(20))
+    path.write_bytes(2 * path.read_bytes())
+    assert sampled(path, fps=2) == 2 * [2, 7, 12, 17]
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", range(4))
 def test_phone_videos_come_out_upright(tmp_path, turns, mirrored):
@@ -85,7 +91,8 @@ def test_a_colon_in_a_name_is_no_protocol(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("v.mp4", {}), ("v.mp4", {"movflags": "faststart"}), ("v.mkv", {})]
+    ("name", "options"),
+    [("v.mp4", {}), ("v.mp4", {"movflags": "faststart"}), ("v.mkv", {}), ("v.avi", {})],
 )
 def test_a_half_copied_file_is_refused(tmp_path, name, options):
     noise = np.random.default_rng(0).integers(256, size=(60, 48, 64, 3), dtype=np.uint8)

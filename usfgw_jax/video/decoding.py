@@ -8,13 +8,15 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 from PIL import Image
 from tqdm import tqdm
 
 from usfgw_jax.errors import InputError
 
 MAX_SAMPLES = 2_000_000
-_SECONDS_MISSING = 1  # that a whole file may fall short of the length that its header states
+_AVI_UNKNOWN_COUNT = 2**30  # in the header of a file that was written to a pipe
+_SLACK_SECONDS = 1  # by which the times in an undamaged file may disagree
 
 
 def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]:
@@ -35,7 +37,7 @@ def _sample(
     container: InputContainer, path: Path, fps: Fraction
 ) -> Iterator[tuple[Image.Image, int]]:
     stream = container.streams.best("video")
-    if not isinstance(stream, av.VideoStream):
+    if not isinstance(stream, av.VideoStream) or Disposition.attached_pic in stream.disposition:
         raise InputError(f"{path}: it has no video track")
     stream.thread_type = "AUTO"
     pixel_shape = stream.sample_aspect_ratio or Fraction(1)
@@ -69,6 +71,8 @@ def _frames_until(
             origin = (stamp or 0) * tick
         start = end if stamp is None else stamp * tick - origin
         if shown is not None:
+            if start < end - _SLACK_SECONDS:  # recordings joined end to end restart the clock
+                origin, start = origin + start - end, end
             yield shown, start
         shown, end = frame, start + (frame.duration * tick or usual_length)
     if shown is None:
@@ -87,7 +91,10 @@ def _decode(
         if packet.stream is stream:
             yield from stream.decode(packet)
     stated = float(_seconds(container.duration))
-    if reached < stated - _SECONDS_MISSING:
+    # FFmpeg scales an AVI's duration to what is left of the file, but not its count of frames.
+    if container.format.name == "avi" and stream.frames != _AVI_UNKNOWN_COUNT:
+        stated = float(stream.frames * (stream.time_base or 0))
+    if reached < stated - _SLACK_SECONDS:
         raise InputError(f"{path}: it breaks off after {reached:.1f} of {stated:.1f} seconds")
 
 
