@@ -6,6 +6,14 @@ from typing import Any
 # Names load on first use, so that the command line starts without importing JAX.
 _HOMES = {
     "InputError": "errors",
+    "Aligner": "alignment.aligner",
+    "Alignment": "alignment.decoding",
+    "Config": "alignment.config",
+    "EncodedVideo": "alignment.losses",
+    "load": "alignment.aligner",
+    "train": "alignment.training",
+    "ActionAutoencoder": "models.autoencoders",
+    "FrameAutoencoder": "models.autoencoders",
     "Dataset": "data.dataset",
     "check_dataset": "data.check",
     "generate_dataset": "data.generated",
@@ -27,6 +35,12 @@ _HOMES = {
     "score": "evaluation.metrics",
     "write_predictions": "evaluation.predictions",
     "write_report": "evaluation.report",
+    "RetrievalConfig": "retrieval.config",
+    "Retriever": "retrieval.retriever",
+    "SearchIndex": "retrieval.search",
+    "captioned_videos": "data.captions",
+    "load_retriever": "retrieval.retriever",
+    "train_retrieval": "retrieval.training",
 }
 
 __all__ = sorted(_HOMES)

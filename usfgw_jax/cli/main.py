@@ -6,10 +6,14 @@ import sys
 
 import tyro
 
+from usfgw_jax.cli.align import align
 from usfgw_jax.cli.check import check
+from usfgw_jax.cli.demo import demo
 from usfgw_jax.cli.evaluate import evaluate
 from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
+from usfgw_jax.cli.train import train
+from usfgw_jax.cli.retrieval import build_retrieval_app
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import cache_folder
 
@@ -17,10 +21,14 @@ from usfgw_jax.files import cache_folder
 def build_app() -> tyro.extras.SubcommandApp:
     """Command modules import their heavy dependencies only when they run."""
     app = tyro.extras.SubcommandApp()
+    app.command(demo)
+    app.command(train)
+    app.command(align)
     app.command(evaluate)
     app.command(report)
     app.command(extract)
     app.command(check)
+    app.command(build_retrieval_app(), name="retrieval", help="Find videos by a sentence.")
     return app
 
 

@@ -1,0 +1,49 @@
+"""Fixed descriptors of each step, rich enough for a linear classifier to tell actions apart."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from usfgw_jax.alignment.calibration import LEADING_CHANNELS
+
+_WAVES = 96
+_STILL = 0.05  # a smaller deviation counts as none
+
+
+def local_statistics(steps: np.ndarray) -> np.ndarray:
+    """The running mean, log deviation and slope."""
+
+    def smooth(values: np.ndarray, width: float, order: int = 0) -> np.ndarray:
+        return gaussian_filter1d(values, width, axis=0, order=order, mode="nearest")
+
+    leading = steps[:, :LEADING_CHANNELS]
+    variance = np.maximum(smooth(leading**2, 1.5) - smooth(leading, 1.5) ** 2, 0)
+    log_deviation = np.log(variance + _STILL**2) / 2
+    return np.hstack([smooth(steps, 1), log_deviation, 4 * smooth(leading, 2, order=1)])
+
+
+class Describer(NamedTuple):
+    """Local statistics, and random Fourier features of them, which let boundaries curve."""
+
+    mean: np.ndarray
+    frequencies: np.ndarray
+    phases: np.ndarray
+    amplitude: float
+
+    @classmethod
+    def fit(cls, samples: Iterable[np.ndarray], seed: int) -> "Describer":
+        """From rows of `local_statistics`."""
+        statistics = np.concatenate(list(samples))
+        variance = float(statistics.var(0).sum()) + 1e-6
+        rng = np.random.default_rng(seed)
+        frequencies = rng.standard_normal((statistics.shape[1], _WAVES), np.float32)
+        phases = 2 * np.pi * rng.random(_WAVES, np.float32)
+        amplitude = (4 * variance / _WAVES) ** 0.5
+        return cls(statistics.mean(0), frequencies / variance**0.5, phases, amplitude)
+
+    def __call__(self, steps: np.ndarray) -> np.ndarray:
+        statistics = local_statistics(steps) - self.mean
+        waves = self.amplitude * np.cos(statistics @ self.frequencies + self.phases)
+        return np.hstack([statistics, waves])

@@ -1,0 +1,95 @@
+"""The US-FGW problem of one video under a `Config`, and solving it for many videos."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.padding import map_videos, pad, padded_actions
+from usfgw_jax.training.devices import map_examples
+from usfgw_jax.transport.codes import distance
+from usfgw_jax.transport.operators import TemporalKernel
+from usfgw_jax.transport.solution import Solution
+from usfgw_jax.transport.solver import solve
+
+Result = TypeVar("Result")
+
+
+class Evidence(NamedTuple):
+    """What links one video's steps to its actions. The temporal kernel needs no codes."""
+
+    scores: Any  # [steps, actions] log likelihoods, up to a number for each step
+    action_prior: Any  # zero on padding
+    frame_codes: Any = None
+    action_codes: Any = None
+
+
+class Plan(NamedTuple):
+    log_plan: np.ndarray  # [steps, actions]
+    converged: bool
+
+
+def solve_video(config: Config, evidence: Evidence, mask: jax.Array) -> Solution:
+    """A pure function of one padded video."""
+    keywords = {"frame_prior": mask.astype(float), "action_prior": evidence.action_prior}
+    keywords |= config.solver_keywords
+    if config.kernel != "temporal":
+        return distance(
+            evidence.frame_codes,
+            evidence.action_codes,
+            kernel=config.kernel,
+            bandwidth=config.bandwidth,
+            order_weight=config.order_weight,
+            **keywords,
+        )
+    # Scaled so that an action gains `beta` at a step when all the neighbouring steps have it.
+    kernel_mass = 1 / np.tanh(0.5 / config.smoothing)
+    k_w = jnp.eye(len(evidence.action_prior)) * mask.sum() / (2 * kernel_mass)
+    return solve(evidence.scores, TemporalKernel(config.smoothing), k_w, **keywords)
+
+
+def solve_videos(
+    config: Config,
+    shapes: Sequence[tuple[int, int]],
+    evidence: Callable[[int], Evidence],
+    finish: Callable[[int, Plan], Result],
+) -> list[Result]:
+    """`finish(i, plan)` for each video of `shapes[i]` steps and actions, on this host's devices."""
+    if not shapes:
+        return []
+    columns = padded_actions([actions for _, actions in shapes])
+
+    def load(index: int, rows: int) -> tuple[Evidence, np.ndarray]:
+        scores, prior, frame_codes, action_codes = evidence(index)
+        scores = np.float32(scores - scores.max(1, keepdims=True))
+        padded = Evidence(pad(scores, rows, columns), pad(np.float32(prior), columns))
+        if config.kernel != "temporal":
+            codes = pad(frame_codes, rows), pad(action_codes, columns)
+            padded = Evidence(None, padded.action_prior, *codes)
+        return padded, np.arange(rows) < len(scores)
+
+    def trim(index: int, plan: Plan) -> Result:
+        steps, actions = shapes[index]
+        return finish(index, Plan(plan.log_plan[:steps, :actions].copy(), bool(plan.converged)))
+
+    solver = _compiled_solver(config)
+    return map_videos(lambda batch: solver((), batch), [n for n, _ in shapes], load, trim)
+
+
+def _compiled_solver(config: Config) -> Callable[[Any, Any], Any]:
+    """Runs that differ only in how they train share their compiled solver."""
+    names = "kernel", "bandwidth", "order_weight", "smoothing", *config.solver_keywords
+    return _solver_for(Config(**{name: getattr(config, name) for name in names}))
+
+
+@cache
+def _solver_for(config: Config) -> Callable[[Any, Any], Any]:
+    def plan(_: Any, video: tuple[Evidence, jax.Array]) -> Any:
+        solution = solve_video(config, *video)
+        return Plan(solution.log_plan, solution.converged)  # type: ignore[arg-type]
+
+    return map_examples(plan)

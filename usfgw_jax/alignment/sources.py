@@ -1,0 +1,85 @@
+"""Open a user's folder or file, with features that suit the model that will read them."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from usfgw_jax.alignment.aligner import Aligner
+from usfgw_jax.alignment.config import Given
+from usfgw_jax.data.dataset import Dataset, Features, Video
+from usfgw_jax.data.features import array_features, open_features
+from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.names import video_name
+from usfgw_jax.data.settings import Settings, read_settings
+from usfgw_jax.data.weak_labels import split_actions
+from usfgw_jax.errors import InputError
+from usfgw_jax.training.hosts import on_first_host
+from usfgw_jax.video.extraction import is_video, prepare_features, video_features
+from usfgw_jax.video.model_name import same_model
+
+logger = logging.getLogger(__name__)
+
+
+def open_for_training(folder: Path, **options: Any) -> Dataset:
+    on_first_host(lambda: prepare_features(folder, fps=options.get("fps")))
+    return open_dataset(folder, part="train", **options)
+
+
+def open_for(aligner: Aligner, folder: Path, *, given: Given, **options: Any) -> Dataset:
+    if aligner.extractor:
+        on_first_host(lambda: prepare_features(folder, model=aligner.extractor, fps=aligner.fps))
+    dataset = open_dataset(folder, width=aligner.width, require_actions=given != "none", **options)
+    videos = tuple(_rename(video, dataset.background, aligner) for video in dataset.videos)
+    fps = _agreed_rate(aligner, folder, dataset.extractor, dataset.fps)
+    return replace(dataset, videos=videos, fps=fps)
+
+
+def open_file_for(
+    aligner: Aligner, path: Path, actions: str | None, fps: float | None, orientation: Any
+) -> Dataset:
+    """A dataset of one feature file or video. `actions` are as typed: `a,b,c`."""
+    names = None if actions is None else tuple(split_actions(actions, aligner.vocabulary))
+    stated = Settings(fps=fps)
+    features: Features
+    if not is_video(path):
+        recorded = read_settings(path.parent)
+        orientation = orientation or recorded.orientation
+        features = open_features(path, orientation=orientation, width=aligner.width)
+        fps = _agreed_rate(aligner, path, recorded.extractor, stated.fps or recorded.fps)
+    elif aligner.extractor and aligner.fps:
+        fps = _agreed_rate(aligner, path, aligner.extractor, stated.fps)
+        extracted = video_features(path, model=aligner.extractor, fps=aligner.fps)
+        features = array_features(extracted, str(path))
+    else:
+        raise InputError(
+            f"{path} is a video, but the run was not trained on features from `usfgw extract`: "
+            "give a feature file made as the training features were"
+        )
+    video = Video(video_name(f"{path.stem}.npy"), features, names, names)
+    return Dataset((video,), aligner.vocabulary, aligner.background, fps)
+
+
+def _agreed_rate(
+    aligner: Aligner, place: Path, extractor: str | None, fps: float | None
+) -> float | None:
+    """The rate of the features at `place`, if they are of the kind that the model knows."""
+    if extractor and aligner.extractor and not same_model(extractor, aligner.extractor):
+        raise InputError(f"{place}: features of {extractor}, but the run's are {aligner.extractor}")
+    if fps and aligner.fps and fps != aligner.fps:
+        difference = f"{place}: {fps:g} frames a second, but the run learnt from {aligner.fps:g}"
+        if extractor:
+            raise InputError(difference)
+        logger.warning("Warning: %s.", difference)
+    return fps or aligner.fps
+
+
+def _rename(video: Video, background: str, aligner: Aligner) -> Video:
+    """A dataset may call the background something else than training did."""
+    if background in aligner.vocabulary:
+        return video
+    actions, transcript = (
+        names and tuple(aligner.background if name == background else name for name in names)
+        for names in (video.actions, video.transcript)
+    )
+    return replace(video, actions=actions, transcript=transcript)

@@ -1,0 +1,66 @@
+"""`usfgw align`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from usfgw_jax.alignment.config import Given, Inference
+from usfgw_jax.cli.options import DatasetFlags
+from usfgw_jax.errors import InputError
+from usfgw_jax.training.hosts import Cluster, on_first_host
+
+
+def align(
+    run: Path,
+    source: Path,
+    /,
+    out: Path,
+    options: DatasetFlags,
+    cluster: tyro.conf.OmitArgPrefixes[Cluster],
+    part: Literal["test", "train", "all"] = "test",
+    given: Given = "set",
+    actions: str | None = None,
+    inference: Inference | None = None,
+    formats: tuple[Literal["elan", "vtt"], ...] = (),
+) -> None:
+    """Label every frame of a dataset, or of one feature file or video.
+
+    Args:
+        run: A folder from `usfgw train`.
+        source: A dataset's folder, or one file.
+        out: The folder for the labels and segments.csv.
+        part: Which of the dataset's videos to label.
+        given: What is known of each video's actions.
+        actions: For one file: its actions, as a,b,c; in order with --given transcript. Without
+            them the actions are predicted.
+        inference: Label by the plan (the default), the nearest action code or the action decoder.
+        formats: Also write ELAN or WebVTT files.
+    """
+    cluster.join()
+
+    from usfgw_jax.alignment import sources
+    from usfgw_jax.alignment.aligner import load
+
+    aligner = load(run).with_settings(inference=inference) if inference else load(run)
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
+    if source.is_dir():
+        if actions is not None:
+            raise InputError(f"--actions is for one file: list those of {source} in actions.csv")
+        dataset = sources.open_for(aligner, source, part=part, given=given, **asdict(options))
+    else:
+        if actions is None and given == "transcript":
+            raise InputError("--given transcript needs the --actions of the file, in order")
+        given = "none" if actions is None else given
+        dataset = sources.open_file_for(aligner, source, actions, options.fps, options.orientation)
+    if formats and dataset.fps is None:
+        raise InputError(f"--formats {formats[0]} needs the frame rate: give --fps")
+    alignments = aligner.align_videos(dataset.videos, given)
+
+    def write() -> None:
+        aligner.save(alignments, out, fps=dataset.fps, formats=formats)
+        print(f"Labelled {len(alignments)} video{'s' * (len(alignments) != 1)} in {out}")
+
+    on_first_host(write)

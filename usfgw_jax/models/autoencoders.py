@@ -1,0 +1,106 @@
+"""The frame and action autoencoders, which share one latent space (Appendix B.1)."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from usfgw_jax.models.layers import GaussianHead, TemporalConvolutions
+from usfgw_jax.models.recurrence import GRU
+
+Codes = jax.Array | tuple[jax.Array, jax.Array]
+"""Points, or the means and deviations of Gaussians."""
+
+# PyTorch's default. The paper's narrow kernel has no gradient unless the codes start this close.
+_SMALL_START = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+class Encoder(nn.Module):
+    """Fully connected layers down to a code. As in the paper, only the first has a ReLU."""
+
+    hidden_sizes: Sequence[int]
+    latent_size: int
+    probabilistic: bool
+
+    @nn.compact
+    def __call__(self, hidden: jax.Array) -> Codes:
+        for depth, size in enumerate(self.hidden_sizes):
+            hidden = nn.Dense(size, kernel_init=_SMALL_START)(hidden)
+            hidden = nn.relu(hidden) if depth == 0 else hidden
+        if self.probabilistic:
+            return GaussianHead(self.latent_size)(hidden)
+        return nn.Dense(self.latent_size, kernel_init=_SMALL_START)(hidden)
+
+
+class Decoder(nn.Module):
+    """An `Encoder`'s sizes in reverse."""
+
+    hidden_sizes: Sequence[int]
+    output_size: int
+
+    @nn.compact
+    def __call__(self, hidden: jax.Array) -> jax.Array:
+        for size in reversed(self.hidden_sizes):
+            hidden = nn.relu(nn.Dense(size, kernel_init=_SMALL_START)(hidden))
+        return nn.Dense(self.output_size, kernel_init=_SMALL_START)(hidden)
+
+
+class FrameAutoencoder(nn.Module):
+    """One video's `[time, channels]` features to a code for each frame, and back."""
+
+    channels: int
+    latent_size: int = 8
+    hidden_sizes: Sequence[int] = (32, 16)
+    probabilistic: bool = False
+    context: Literal["gru", "convolution"] = "gru"
+    context_size: int = 64
+    dropout: float = 0.0
+
+    def setup(self) -> None:
+        self.reader = (
+            GRU(self.context_size)
+            if self.context == "gru"
+            else TemporalConvolutions(self.context_size, (1, 2, 4), self.dropout)
+        )
+        self.encoder = Encoder(self.hidden_sizes, self.latent_size, self.probabilistic)
+        self.decoder = Decoder(self.hidden_sizes, self.channels)
+
+    def encode(self, frames: jax.Array, mask: jax.Array, training: bool = False) -> Codes:
+        """`mask` is false on padding, which changes no real frame's code."""
+        if isinstance(self.reader, GRU):
+            return self.encoder(self.reader(frames, mask))
+        return self.encoder(self.reader(frames, mask, training))
+
+    def decode(self, codes: jax.Array) -> jax.Array:
+        return self.decoder(codes)
+
+    def __call__(self, frames: jax.Array) -> jax.Array:
+        return self.decode(means(self.encode(frames, jnp.ones(len(frames), bool))))
+
+
+class ActionAutoencoder(nn.Module):
+    """Action indices to codes, and codes to logits over the vocabulary."""
+
+    vocabulary_size: int
+    latent_size: int = 8
+    hidden_sizes: Sequence[int] = (32, 16)
+    probabilistic: bool = False
+
+    def setup(self) -> None:
+        self.encoder = Encoder(self.hidden_sizes, self.latent_size, self.probabilistic)
+        self.decoder = Decoder(self.hidden_sizes, self.vocabulary_size)
+
+    def encode(self, actions: jax.Array) -> Codes:
+        return self.encoder(jax.nn.one_hot(actions, self.vocabulary_size))
+
+    def decode(self, codes: jax.Array) -> jax.Array:
+        return self.decoder(codes)
+
+    def __call__(self, actions: jax.Array) -> jax.Array:
+        return self.decode(means(self.encode(actions)))
+
+
+def means(codes: Codes) -> jax.Array:
+    return codes[0] if isinstance(codes, tuple) else codes
