@@ -41,7 +41,7 @@ def convert(features: Path, segmentation: Path, /, out: Path) -> None:
     spans = {name: _read_spans(label_files[name]) for name in feature_files if name in label_files}
 
     def recordings() -> Iterator[Recording]:
-        for name, own in tqdm(spans.items(), unit="video", delay=2):
+        for name, own in tqdm(spans.items(), unit="video", disable=None):
             values = _read_features(feature_files[name])
             labelled = int(max(span.end for span in own))
             try:

@@ -37,7 +37,7 @@ def convert(release: Path, features: Path, /, out: Path) -> None:
 
     def recordings() -> Iterator[Recording]:
         lacking = []
-        for index, (name, path) in enumerate(tqdm(annotations.items(), unit="video", delay=2)):
+        for index, (name, path) in enumerate(tqdm(annotations.items(), unit="video", disable=None)):
             task, _, video = name.partition("_")
             if video not in feature_files:
                 lacking.append(name)

@@ -26,11 +26,11 @@ _OPTIONAL = {
 
 
 def is_boris(path: Path) -> bool:
-    """Whether this is a table with the columns of BORIS's aggregated events."""
+    """Whether this is a table that BORIS exported."""
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return False
     try:
-        read_table(path, _REQUIRED)
+        read_table(path, {key: _REQUIRED[key] for key in ("observation", "behavior")})
     except InputError:
         return False
     return True
@@ -44,10 +44,12 @@ def read_boris(
     An observation is the video of its own name, if there is one, and else its media files.
     """
     rows = read_table(path, _REQUIRED, _OPTIONAL)
-    chosen = _choose_subject(path, rows, subject)
     observations: dict[str, list[Row]] = {}
     for row in rows:
-        observations.setdefault(row["observation"], []).append(row)
+        if not (row["behavior"] and row["type"].upper() in ("STATE", "POINT")):
+            raise InputError(f"{row.place}: an event needs a behavior, of type STATE or POINT")
+        observations.setdefault(clean_name(row["observation"]), []).append(row)
+    chosen = _choose_subject(path, rows, subject)
 
     spans: dict[str, list[Span]] = {}
     for observation, events in observations.items():
@@ -62,12 +64,10 @@ def read_boris(
 
 
 def _is_state(row: Row) -> bool:
-    return row["type"].upper() != "POINT"
+    return row["type"].upper() == "STATE"
 
 
 def _span(row: Row) -> Span:
-    if not row["behavior"]:
-        raise InputError(f"{row.place}: an event without a behavior")
     start, stop = (parse_seconds(row[edge], row.place) for edge in ("start", "stop"))
     return Span(clean_name(row["behavior"]), start, stop, row.place)
 

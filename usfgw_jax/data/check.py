@@ -76,10 +76,13 @@ def check_dataset(
                 source=source,
                 tier=tier,
                 subject=subject,
+                problems=problems,
             )
 
     sets = [found.labels[name].actions for name in found.names if name in found.labels]
     counts = Counter(action for actions in sets for action in actions)
+    if sets and counts.keys() <= {found.background}:
+        problems.append(f"{found.source}: no video has an action")
     facts = {
         "videos": _describe_videos(found, parts, split),
         "features": _describe_features(features, settings),
@@ -93,7 +96,7 @@ def check_dataset(
 
 
 def _read_every_value(features: Mapping[str, MatrixFeatures], problems: Problems) -> None:
-    for video in tqdm(features.values(), "reading", unit="video", delay=2, leave=False):
+    for video in tqdm(features.values(), "reading", unit="video", leave=False, disable=None):
         frames, width = video.shape
         step = max(1, _VALUES_AT_ONCE // width)
         with problems.noted():

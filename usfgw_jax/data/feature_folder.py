@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from usfgw_jax.data.features import MatrixFeatures
-from usfgw_jax.data.matrices import Matrix, open_matrix
+from usfgw_jax.data.matrices import DecodedMatrix, Matrix, open_matrix
 from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video
 from usfgw_jax.data.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.problems import Problems
@@ -34,7 +34,12 @@ def open_feature_files(
     if not matrices:
         return {}
     shapes = [matrix.shape for matrix in matrices.values()]
-    orientation = orientation or infer_orientation(shapes, width)
+    favoured = infer_orientation(shapes, width)
+    if orientation and favoured and favoured != orientation:
+        place = files[next(iter(matrices))].parent
+        problems.append(f"{place}: said to be {orientation}, but their shapes show {favoured}")
+        return {}
+    orientation = orientation or favoured
     if orientation is None:
         every = matrices | _open_matrices(files, files.keys() - matrices.keys(), Problems())
         counts = frame_counts or {}
@@ -43,6 +48,7 @@ def open_feature_files(
     if orientation is None:
         problems.append(str(open_question(files[next(iter(matrices))], shapes[0])))
         return {}
+    problems += _reordered_columns(matrices.values())
     features = {}
     for name, matrix in matrices.items():
         with problems.noted():
@@ -60,3 +66,15 @@ def _open_matrices(
             with problems.noted():
                 matrices[name] = open_matrix(files[name])
     return matrices
+
+
+def _reordered_columns(matrices: Iterable[Matrix]) -> list[str]:
+    """Channels go by position, so the same headings in another order would mix them up."""
+    first: dict[frozenset[str], DecodedMatrix] = {}
+    problems = []
+    for matrix in matrices:
+        if isinstance(matrix, DecodedMatrix) and any(matrix.headings):
+            model = first.setdefault(frozenset(matrix.headings), matrix)
+            if matrix.headings != model.headings:
+                problems.append(f"{matrix.path}: its columns are not in the order of {model.path}")
+    return problems

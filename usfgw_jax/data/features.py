@@ -32,13 +32,7 @@ class MatrixFeatures:
     def read(self, frames: slice | np.ndarray = slice(None)) -> np.ndarray:
         """A copy of these frames as finite float32, or an error that names the place."""
         stored = self.matrix.view()
-        if self.orientation == "frames-first":
-            chosen = stored[frames]
-        elif isinstance(frames, slice) or not stored.flags.c_contiguous:
-            chosen = stored.T[frames]
-        else:
-            # Gathering row by row walks through the file once; frame by frame, once a frame.
-            chosen = np.moveaxis(stored.take(np.arange(self.shape[0])[frames], axis=1), 0, -1)
+        chosen = (stored if self.orientation == "frames-first" else stored.T)[frames]
         with np.errstate(over="ignore"):
             values = np.array(chosen, dtype=np.float32, order="C")
         if not np.isfinite(values).all():

@@ -4,6 +4,7 @@ import atexit
 import math
 import shutil
 import tempfile
+import tokenize
 import uuid
 import zipfile
 import zlib
@@ -17,8 +18,14 @@ from typing import IO, Literal, Protocol
 import numpy as np
 
 from usfgw_jax.data.names import FEATURE_SUFFIXES
-from usfgw_jax.data.number_text import parse_numbers, text_shape
+from usfgw_jax.data.number_text import parse_numbers, text_outline
 from usfgw_jax.errors import InputError
+
+# What NumPy and zipfile raise on a damaged file.
+_DAMAGE = (
+    *(ValueError, EOFError, RuntimeError, SyntaxError),
+    *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
 
 
 class Matrix(Protocol):
@@ -45,12 +52,13 @@ class _NpyMatrix:
 
 
 @dataclass(frozen=True)
-class _DecodedMatrix:
+class DecodedMatrix:
     """Text and archives are decoded once, to a scratch file, so that memory need not hold them."""
 
     path: Path
     shape: tuple[int, int]
     decode: Callable[[], np.ndarray]
+    headings: tuple[str, ...] = ()
 
     @cached_property
     def _copy(self) -> _NpyMatrix:
@@ -75,7 +83,8 @@ def open_matrix(path: Path) -> Matrix:
             return _open_npy(path)
         if suffix == ".npz":
             return _open_npz(path)
-        return _DecodedMatrix(path, text_shape(path), partial(parse_numbers, path))
+        shape, headings = text_outline(path)
+        return DecodedMatrix(path, shape, partial(parse_numbers, path), headings)
 
 
 def matrix_shape(shape: tuple[int, ...], dtype: np.dtype, place: object) -> tuple[int, int]:
@@ -94,7 +103,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path}: not a readable {path.suffix} file ({error})") from None
 
 
@@ -114,7 +123,7 @@ def _open_npy(path: Path) -> _NpyMatrix:
     return _NpyMatrix(path, shape, dtype, "F" if fortran_order else "C", offset)
 
 
-def _open_npz(path: Path) -> _DecodedMatrix:
+def _open_npz(path: Path) -> DecodedMatrix:
     headers = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
@@ -127,7 +136,7 @@ def _open_npz(path: Path) -> _DecodedMatrix:
             f"{path}: holds the arrays {list(headers)}. Save one matrix, or name it 'features'."
         )
     shape, _, dtype = headers[keys[0]]
-    return _DecodedMatrix(path, matrix_shape(shape, dtype, path), partial(_unpack, path, keys[0]))
+    return DecodedMatrix(path, matrix_shape(shape, dtype, path), partial(_unpack, path, keys[0]))
 
 
 def _unpack(path: Path, key: str) -> np.ndarray:

@@ -45,6 +45,15 @@ def files_by_video(
     return dict(sorted(found.items()))
 
 
+def find_file(folder: Path, *names: str) -> Path | None:
+    """The folder's one file with any of these lower-case names, in whatever letter case."""
+    entries = os.scandir(folder) if folder.is_dir() else ()
+    paths = sorted(folder / entry.name for entry in entries if entry.name.lower() in names)
+    if len(paths) > 1:
+        raise InputError(f"{paths[0]} and {paths[1]} may disagree: keep one")
+    return paths[0] if paths else None
+
+
 def _split_suffix(name: str) -> tuple[str, str]:
     stem, dot, suffix = name.rpartition(".")
     return (stem, dot + suffix.lower()) if stem else (name, "")

@@ -19,12 +19,13 @@ class _Body:
     lines: list[tuple[int, str]]  # with their line numbers
     delimiter: str | None  # None stands for any white space
     columns: list[int]  # those that hold features
+    headings: tuple[str, ...]  # of those columns
 
 
-def text_shape(path: Path) -> tuple[int, int]:
-    """The matrix's shape, found without converting its numbers."""
+def text_outline(path: Path) -> tuple[tuple[int, int], tuple[str, ...]]:
+    """The matrix's shape and column headings, found without converting its numbers."""
     body = _find_body(path)
-    return len(body.lines), len(body.columns)
+    return (len(body.lines), len(body.columns)), body.headings
 
 
 def parse_numbers(path: Path) -> np.ndarray:
@@ -61,22 +62,24 @@ def _find_body(path: Path) -> _Body:
         raise InputError(f"{path}, line {empty[0]}: a row without values. Fill it or delete it.")
 
     delimiter = _delimiter(lines[start][1])
-    header = _cells(lines[start - 1][1], delimiter) if start else []
-    columns = _feature_columns(header, [_cells(line, delimiter) for _, line in lines[start:][:2]])
+    first_rows = [_cells(line, delimiter) for _, line in lines[start : start + 2]]
+    header = _find_header([_cells(line, delimiter) for _, line in lines[:start]], first_rows)
+    columns = [at for at, name in enumerate(header) if not _INDEX_HEADING.fullmatch(name)]
     if not columns:
         raise InputError(f"{path}: holds only frame numbers or times")
-    return _Body(lines[start:], delimiter, columns)
+    return _Body(lines[start:], delimiter, columns, tuple(header[at] for at in columns))
 
 
-def _feature_columns(header: list[str], first_rows: list[list[str]]) -> list[int]:
-    columns = list(range(len(first_rows[0])))
+def _find_header(top_rows: list[list[str]], first_rows: list[list[str]]) -> list[str]:
+    """A heading for each column, all empty where no row above the numbers fits them."""
+    width = len(first_rows[0])
     # pandas and R number the rows in a first column that has no heading.
     is_numbered = [row[0] for row in first_rows] in (["0", "1"], ["1", "2"])
-    if header and is_numbered and len([name for name in header if name]) == len(columns) - 1:
-        header = ["index", *filter(None, header)]
-    if len(header) != len(columns):
-        return columns
-    return [column for column in columns if not _INDEX_HEADING.fullmatch(header[column])]
+    for row in top_rows:
+        names = [name for name in row if name and name != "#"]
+        if len(names) == width or (is_numbered and 0 < len(names) == width - 1):
+            return ["index", *names][-width:]
+    return [""] * width
 
 
 def _is_data(line: str) -> bool:

@@ -27,6 +27,8 @@ def read_segment_table(
 ) -> dict[str, list[Span]]:
     """By video, the segments of a `video,action` table with times in frames or in seconds."""
     rows = read_table(path, {"video": VIDEO_HEADINGS, "action": ACTION_HEADINGS}, _TIMES)
+    if not rows:
+        raise InputError(f"{path}: lists no segments")
     unit = _choose_unit(path, rows, fps)
     parse = _parse_frame if unit == "_frame" else parse_seconds
     spans: dict[str, list[Span]] = {}
@@ -58,7 +60,7 @@ def _choose_unit(path: Path, rows: list[Row], fps: float | None) -> str:
 
 def _parse_frame(text: str, place: str) -> float:
     # 1.000 and 1,000 may mean a thousand, so they are not taken for 1.
-    if not re.fullmatch(r"\d+([.,]00?)?", text):
+    if not re.fullmatch(r"\d+([.,]00?)?|\d(\.\d+)?[eE]\+\d\d", text):
         raise InputError(f"{place}: {text!r} is not a frame number in plain digits")
     return float(text.replace(",", "."))
 

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from usfgw_jax.data.names import find_file
 from usfgw_jax.data.text import read_text
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import write_text
@@ -48,10 +49,10 @@ def read_settings(
 ) -> Settings:
     """The arguments, else the folder's `dataset.toml`, else the one in its `features/`."""
     record_path = folder / "features" / SETTINGS_FILE
-    record = _read_file(record_path)
+    record = _read_file(record_path if record_path.exists() else None)
     given = Settings(fps, background, orientation)
     settings = Settings(
-        **_stated(record) | _stated(_read_file(folder / SETTINGS_FILE)) | _stated(given)
+        **_stated(record) | _stated(_read_file(find_file(folder, SETTINGS_FILE))) | _stated(given)
     )
     if record.extractor and record.fps and not math.isclose(record.fps, settings.fps or 0):
         raise InputError(
@@ -74,8 +75,8 @@ def _stated(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in asdict(settings).items() if value is not None}
 
 
-def _read_file(path: Path) -> Settings:
-    if not path.exists():
+def _read_file(path: Path | None) -> Settings:
+    if path is None:
         return Settings()
     text, keys = read_text(path), [field.name for field in fields(Settings)]
     try:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from usfgw_jax.data.feature_folder import feature_files, open_feature_files
 from usfgw_jax.data.features import MatrixFeatures
+from usfgw_jax.data.labels import label_files
 from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation
@@ -77,7 +78,7 @@ def survey(
         problems.raise_any()
         raise InputError(f"{folder}: not a dataset; it has no files in features/ or videos/")
 
-    if require_actions and not problems:
+    if require_actions and (labels or not problems):
         problems += _missing_sets(folder, source, [name for name in names if name not in labels])
     for name in sorted(labels.keys() - present - {*in_split, *names}):
         problems.append(f"{labels[name].place}: video {name!r} is not in features/ or videos/")
@@ -91,6 +92,9 @@ def survey(
 def _missing_sets(folder: Path, source: Path | None, names: list[str]) -> list[str]:
     if source is None:
         return [f"{folder}: no action sets. Add actions.csv, with the columns video and actions."]
+    if names and source.is_dir():
+        # A file that could not be read has been reported already.
+        names = sorted({*names} - label_files(source).keys())
     advice = "" if source.is_dir() else ". Give each a row, with an empty cell if it has no action."
     return [f"{source}: no action set for video {some_of(names)}{advice}"] if names else []
 

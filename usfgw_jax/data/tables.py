@@ -7,8 +7,10 @@ import string
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from usfgw_jax.data.names import find_file
 from usfgw_jax.data.text import read_text, require_file
 from usfgw_jax.errors import InputError
 
@@ -25,7 +27,7 @@ ACTION_HEADINGS = (
     *("behavior", "behaviors", "behaviour", "behaviours"),
 )
 
-_HEADER_DEPTH = 50  # how many rows may stand above the header
+_HEADER_DEPTH = 50  # the header must be among this many first rows
 
 Columns = Mapping[str, Collection[str]]
 _Grid = Iterator[tuple[int, list[str]]]
@@ -42,34 +44,34 @@ class Row:
 
 def find_table(folder: Path, stem: str) -> Path | None:
     """The folder's table of this name, in whichever format it was saved."""
-    names = {stem + suffix for suffix in TABLE_SUFFIXES}
-    paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
-    if len(paths) > 1:
-        raise InputError(f"{paths[0]} and {paths[1]} may disagree: keep one")
-    return paths[0] if paths else None
+    return find_file(folder, *(stem + suffix for suffix in TABLE_SUFFIXES))
 
 
 def read_table(
-    path: Path, required: Columns, optional: Columns | None = None, *, list_column: str = ""
+    path: Path,
+    required: Columns,
+    optional: Columns | None = None,
+    *,
+    list_column: str = "",
+    prose: bool = False,
 ) -> list[Row]:
     """The rows below the header that has the required columns, each given with its headings.
 
     Case, spaces and punctuation in headings do not matter. The header also settles a text file's
     delimiter and a workbook's sheet. Where `list_column` comes last, a list typed without quotes
-    may run on to the end of its line; its items are joined by line breaks.
+    may run on to the end of its line; its items are joined by line breaks. With `prose`, each line
+    is a row, so that a sentence which leaves a quote open cannot swallow the next ones.
     """
     optional = optional or {}
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     tables = {}
-    for name, grid in _sheets(path) if is_workbook else _readings(path):
-        for number, header in grid:
-            if None not in _locate(header, required).values():
-                _refuse_twin_columns(f"{name} {number}", header, required)
-                tables[name] = _rows(name, grid, header, {**required, **optional}, list_column)
-            if name in tables or number > _HEADER_DEPTH:
+    for name, grid in _sheets(path) if is_workbook else _readings(path, prose):
+        if found := _find_header(grid, required):
+            number, header = found
+            _refuse_twin_columns(f"{name} {number}", header, required)
+            tables[name] = _rows(name, grid, header, {**required, **optional}, list_column)
+            if not is_workbook:
                 break
-        if tables and not is_workbook:
-            break
     if not tables:
         wanted = ", ".join(repr(next(iter(headings))) for headings in required.values())
         raise InputError(f"{path}: found no header row with the columns {wanted}")
@@ -77,6 +79,15 @@ def read_table(
         first, second, *_ = (name.removesuffix(", row") for name in tables)
         raise InputError(f"{first} and {second} both hold this table: keep one")
     return tables.popitem()[1]
+
+
+def _find_header(grid: _Grid, required: Columns) -> tuple[int, list[str]] | None:
+    # Read with the wrong delimiter, a sound file can seem to leave a quote open.
+    with suppress(InputError):
+        for number, cells in islice(grid, _HEADER_DEPTH):
+            if None not in _locate(cells, required).values():
+                return number, cells
+    return None
 
 
 def _key(heading: str) -> str:
@@ -128,10 +139,22 @@ def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
-def _readings(path: Path) -> Iterator[tuple[str, _Grid]]:
+def _readings(path: Path, prose: bool) -> Iterator[tuple[str, _Grid]]:
     text = read_text(path)
     for delimiter in ",;\t|":
-        yield f"{path}, line", _parse(path, text, delimiter)
+        yield (
+            f"{path}, line",
+            _parse_lines(path, text, delimiter) if prose else _parse(path, text, delimiter),
+        )
+
+
+def _parse_lines(path: Path, text: str, delimiter: str) -> _Grid:
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            cells = next(csv.reader([line], delimiter=delimiter))
+        except csv.Error as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        yield number, [cell.strip() for cell in cells]
 
 
 def _parse(path: Path, text: str, delimiter: str) -> _Grid:
@@ -152,13 +175,21 @@ def _sheets(path: Path) -> Iterator[tuple[str, _Grid]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     require_file(path)
+    has_merges = path.suffix.lower() != ".ods"  # calamine cannot tell them in that format
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+            sheets = [
+                workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
+                for name in workbook.sheet_names
+            ]
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook ({error})") from None
     for sheet in sheets:
-        rows = ([*map(_cell_text, row)] for row in sheet.to_python(skip_empty_area=False))
+        rows = [[*map(_cell_text, row)] for row in sheet.to_python(skip_empty_area=False)]
+        # A cell merged down several rows, as a video's name may be, belongs to each of them.
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[column : column + 1] = rows[top][column : column + 1]
         yield f"{path}, sheet {sheet.name!r}, row", enumerate(rows, start=1)
 
 

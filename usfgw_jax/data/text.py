@@ -1,11 +1,14 @@
 """Text files, and the names written in them."""
 
+import re
 import unicodedata
 from pathlib import Path
 
 from usfgw_jax.errors import InputError
 
 MAX_TEXT_BYTES = 2**30
+
+_INVISIBLE = re.compile("[\0\u00ad\u200b\ufeff]")
 
 
 def require_file(path: Path) -> None:
@@ -36,4 +39,4 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 def clean_name(name: str) -> str:
     """One spelling for names that look alike: composed accents and single, plain spaces."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", name).split()))

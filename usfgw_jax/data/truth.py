@@ -1,6 +1,7 @@
 """True frame labels, for scoring. Training and alignment never import this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.settings import SETTINGS_FILE, Orientation, Settings, read_settings
-from usfgw_jax.data.spans import label_frames
+from usfgw_jax.data.spans import Span, label_frames
 from usfgw_jax.data.splits import Part, read_part
 from usfgw_jax.data.survey import Survey, survey
+from usfgw_jax.data.tables import find_table
 from usfgw_jax.data.vocabulary import (
     choose_background,
     read_mapping,
@@ -54,6 +56,7 @@ def read_truth(
     orientation: Orientation | None = None,
     tier: str | None = None,
     subject: str | None = None,
+    problems: Problems | None = None,
 ) -> Truth:
     """The truth of those videos of a dataset's part that have any.
 
@@ -63,6 +66,7 @@ def read_truth(
         lengths: frames by video, such as those of the predictions. Annotations in seconds do not
             say how long a video is; without this or features, it ends with its last annotation.
         tier, subject: which ELAN tier or BORIS subject, where there are several.
+        problems: where to note the faults of single videos and carry on, instead of raising.
     """
     path = Path(path)
     for given in path, source or path:
@@ -77,25 +81,30 @@ def read_truth(
     annotations = [] if source.name == "groundTruth" else annotation_files(source)
     found = _survey(folder, split, settings) if annotations or not mapping else None
 
-    problems, labels = Problems(), {}
+    readers: dict[str, Callable[[], np.ndarray]]
     if annotations:
         lengths = {**(lengths or {}), **_feature_lengths(found, settings)}
         spans = read_annotations(annotations, lengths, settings.fps, tier, subject)
-        spans = {name: [] for name in _idle_videos(found)} | spans
-        for name in _in_part(folder, split, part, spans):
-            with problems.noted():
-                if spans[name] or name in lengths:
-                    frames = lengths.get(name)
-                    labels[name] = label_frames(
-                        name, spans[name], frames, settings.fps, _UNLABELLED
-                    )
+        if found and annotations == [find_table(folder, "segments")]:
+            _refuse_strangers(spans, found)
+        for idle in _idle_videos(found):
+            spans.setdefault(idle, [])
+        readers = {
+            name: partial(label_frames, name, own, lengths.get(name), settings.fps, _UNLABELLED)
+            for name, own in spans.items()
+            if own or name in lengths
+        }
     else:
         files = _frame_label_files(source)
-        for name in _in_part(folder, split, part, files):
-            with problems.noted():
-                labels[name] = read_labels(files[name])
-    problems.raise_any()
-    background = _share_names(labels, mapping, found, settings.background, source)
+        readers = {name: partial(read_labels, file) for name, file in files.items()}
+
+    faults, labels = Problems() if problems is None else problems, {}
+    for name in _in_part(folder, split, part, readers):
+        with faults.noted():
+            labels[name] = readers[name]()
+    background = _share_names(labels, mapping, found, settings.background, source, faults)
+    if problems is None:
+        faults.raise_any()
     return Truth(labels, background, settings.fps)
 
 
@@ -114,6 +123,14 @@ def _survey(folder: Path, split: int, settings: Settings) -> Survey | None:
 def _feature_lengths(found: Survey | None, settings: Settings) -> dict[str, int]:
     features = found.open_features(settings.orientation) if found else {}
     return {name: entry.shape[0] for name, entry in features.items()}
+
+
+def _refuse_strangers(spans: Mapping[str, list[Span]], found: Survey) -> None:
+    """In a table typed for this dataset, an unknown video is a slip that would lose a segment."""
+    strangers = sorted(spans.keys() - {*found.names, *found.files})
+    Problems(
+        f"{spans[name][0].place}: video {name!r} is not in the dataset" for name in strangers
+    ).raise_any()
 
 
 def _idle_videos(found: Survey | None) -> list[str]:
@@ -151,6 +168,7 @@ def _share_names(
     found: Survey | None,
     given_background: str | None,
     source: Path,
+    problems: Problems,
 ) -> str:
     """Make the truth call things what the dataset does, and return the background's name.
 
@@ -166,7 +184,6 @@ def _share_names(
     background = choose_background(vocabulary or in_truth, given_background)
     aliases = {_UNLABELLED, choose_background(in_truth, None)} - {background, *vocabulary}
 
-    problems = Problems()
     for name, frames in labels.items():
         for alias in aliases & used[name]:
             frames[frames == alias] = background
@@ -174,7 +191,7 @@ def _share_names(
             with problems.noted():
                 actions = sorted(used[name] - aliases - {background})
                 require_known(actions, mapping, f"{source}, video {name!r}")
-    problems.raise_any()
     if not mapping:
-        refuse_case_twins(sorted({*vocabulary, *in_truth} - aliases))
+        with problems.noted():
+            refuse_case_twins(sorted({*vocabulary, *in_truth} - aliases))
     return background

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from usfgw_jax.data.names import find_file
 from usfgw_jax.data.text import clean_name, read_lines
 from usfgw_jax.errors import InputError
 
@@ -13,8 +14,7 @@ DEFAULT_BACKGROUND = "background"
 
 def read_mapping(folder: Path) -> tuple[str, ...] | None:
     """The names in the dataset's `mapping.txt` in the order of their ids, if it has one."""
-    paths = [folder / "mapping.txt", folder / "mapping" / "mapping.txt"]
-    path = next((path for path in paths if path.exists()), None)
+    path = find_file(folder, "mapping.txt") or find_file(folder / "mapping", "mapping.txt")
     if path is None:
         return None
     ids: dict[str, int] = {}

@@ -66,6 +66,8 @@ def split_actions(text: str, vocabulary: Container[str] = ()) -> list[str]:
     """The names in a list parted by commas, semicolons or line breaks."""
     if "\n" not in text and clean_name(text) in vocabulary:
         return [clean_name(text)]
+    if re.fullmatch(r"[\[{]\s*(['\"].*['\"])?\s*[]}]", text):  # as pandas saves a list or a set
+        return [clean_name(name) for _, name in re.findall(r"(['\"])(.+?)\1", text)]
     return [name for name in map(clean_name, re.split(r"[,;\n]", text)) if name]
 
 

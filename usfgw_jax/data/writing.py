@@ -2,7 +2,8 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -22,16 +23,15 @@ class Recording:
     parts: Mapping[int, str]  # by split number, "train" or "test"
 
 
-def write_dataset(
-    folder: Path, recordings: Iterable[Recording], vocabulary: Sequence[str], settings: Settings
-) -> None:
-    """Write a new dataset, one recording in memory at a time. It appears whole or not at all."""
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files move to `folder`, new or empty, only on success."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists. Choose a new or empty folder.")
     scratch = folder.resolve().with_name(f".partial-{uuid.uuid4().hex}")
-    (scratch / "features").mkdir(parents=True)
+    scratch.mkdir(parents=True)
     try:
-        _fill(scratch, recordings, vocabulary, settings)
+        yield scratch
         folder.mkdir(exist_ok=True)
         for path in list(scratch.iterdir()):
             shutil.move(path, folder)
@@ -39,9 +39,18 @@ def write_dataset(
         shutil.rmtree(scratch)
 
 
+def write_dataset(
+    folder: Path, recordings: Iterable[Recording], vocabulary: Sequence[str], settings: Settings
+) -> None:
+    """Write a new dataset, with one recording in memory at a time."""
+    with new_folder(folder) as scratch:
+        _fill(scratch, recordings, vocabulary, settings)
+
+
 def _fill(
     folder: Path, recordings: Iterable[Recording], vocabulary: Sequence[str], settings: Settings
 ) -> None:
+    (folder / "features").mkdir()
     lists: dict[str, list[str]] = {}
     for recording in recordings:
         name, labels = recording.name, recording.labels

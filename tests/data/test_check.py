@@ -1,0 +1,80 @@
+import numpy as np
+
+from tests.data.folders import LABELS, nn_viterbi, own, write
+from usfgw_jax.cli.main import main
+from usfgw_jax.data.check import check_dataset
+
+
+def test_a_sound_dataset(tmp_path, capsys):
+    assert main(["check", str(nn_viterbi(tmp_path)), "--fps", "15"]) == 0
+    printed = capsys.readouterr().out
+    for fact in (
+        "3; split 1: 2 train, 1 test",
+        "150 frames (15 a second), 40 to 60 (median 50) a video; 3 channels, stored channels-first",
+        "from transcripts; 3 distinct, of 1 to 2 (median 2) actions",
+        "16.0% of their frames are background",
+        "3  cut",
+        "No problems found.",
+    ):
+        assert fact in printed
+
+
+def test_every_problem_at_once(tmp_path, capsys):
+    faults = {
+        "features/b.npy": np.full((3, 50), np.nan),
+        "features/c.npy": b"junk",
+        "transcripts/c.txt": "whisk",
+        "split1.test": "b\ngone",
+        "groundTruth/-a.1.txt": LABELS["-a.1"] * 2,
+        "groundTruth/c.txt": "",
+    }
+    assert main(["check", str(write(nn_viterbi(tmp_path), faults))]) == 2
+    printed = capsys.readouterr().out
+    for problem in (
+        "b.npy: frame 0, channel 0 is NaN",
+        "c.npy: not a readable",
+        "action 'whisk' is not in the vocabulary",
+        "no file for video 'gone'",
+        "no action set for video 'gone'",
+        "40 in its features but 80 in its truth",
+        "c.txt: empty",
+    ):
+        assert problem in printed
+
+
+def test_notes_on_what_is_odd_but_usable(tmp_path):
+    changes = {
+        "groundTruth/b.txt": ["pour"] * 48,
+        "split1.train": "c",
+        "split1.test": "b\nc",
+    }
+    findings = check_dataset(write(nn_viterbi(tmp_path), changes))
+    assert findings.problems == []
+    assert findings.notes == [
+        "in both the train and the test list: 'c'",
+        "in neither the train nor the test list: '-a.1'",
+        "in no training set: 'pour'",
+        "always together in training, so sets cannot tell them apart: 'cut + stir'",
+        "features and truth differ by a few frames, which scoring trims: 'b'",
+        "the set and the truth name different actions: 'b'",
+    ]
+
+
+def test_videos_before_their_features_are_extracted(tmp_path):
+    files = {
+        "videos/a.mp4": b"",
+        "videos/b.MOV": b"",
+        "actions.csv": "video,actions\na.mp4,cut\nb,",
+        "segments.csv": "video,action,start_s,end_s\na,cut,1,2",
+    }
+    findings = check_dataset(write(tmp_path, files))
+    assert findings.problems == []
+    assert findings.videos_by_action == {"background": 0, "cut": 1}
+    assert findings.notes == [
+        "no features yet (`usfgw train` or `usfgw extract` makes them): 'a', 'b'"
+    ]
+
+
+def test_a_sheet_without_any_action(tmp_path):
+    [problem] = check_dataset(own(tmp_path, "video,actions\n-a.1\nb\nc")).problems
+    assert problem.endswith("no video has an action")

@@ -1,0 +1,114 @@
+import unicodedata
+
+import openpyxl
+import pytest
+
+from tests.data.folders import features, own, write
+from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.tables import read_table
+from usfgw_jax.errors import InputError
+
+CLEAN = 'video,actions\n-a.1,"cut bread, pour café"\nb,\nc,stir\n'
+SETS = [("cut bread", "pour café"), (), ("stir",)]
+
+
+def sets(folder):
+    return [video.actions for video in open_dataset(folder).videos]
+
+
+def save_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n").rstrip(),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "title and blank rows": 'Kitchen study, "spring"\n,\n' + CLEAN.replace("\nb", "\n\n,\nb"),
+    "semicolons": 'Video ; ACTIONS\n"-a.1";"cut bread,"\n-a.1;pour café\nb;\nc;stir\n',
+    "tabs": "video\tactions\n-a.1\tcut bread; pour café\nb\nc\tstir",
+    "no quotes": CLEAN.replace('"', ""),
+    "a row an action": "video,action\n-a.1,pour café\nc,stir\n-a.1,cut bread\nb,\nc,stir",
+    "other columns": ",Label,notes,File name\n0,cut bread;pour café,,-a.1.mp4\n"
+    '1,,"a, b",b\n2,stir,,c',
+    "line breaks": CLEAN.replace(", ", "\n"),
+    "pandas lists": "video,actions\n-a.1,\"['cut bread', 'pour café']\"\nb,[]\nc,{'stir'}",
+    "look-alike letters": unicodedata.normalize("NFD", CLEAN).replace("t b", "t\xa0 \u200bb"),
+    "guarded formula": CLEAN.replace("-a", "'-a"),
+    "joined files": CLEAN.replace("\nb", "\nvideo,actions\nb"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_sheet_as_people_save_it(tmp_path, form):
+    assert sets(own(tmp_path, SAVED[form])) == SETS
+
+
+def test_a_workbook_with_a_title_numbers_and_another_sheet(tmp_path):
+    write(tmp_path, features() | {"features/12.npy": features()["features/b.npy"]})
+    rows = [["Study"], [], [None, "Video", "Actions"], [None, "-a.1", "cut bread\npour café"]]
+    rows += [[None, "b"], [None, "c", "stir"], [None, 12, 7]]
+    save_workbook(tmp_path / "Actions.xlsx", notes=[["read me"]], sets=rows)
+    assert sets(tmp_path) == [SETS[0], ("7",), *SETS[1:]]
+
+
+def test_a_merged_cell_names_the_video_of_each_of_its_rows(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in ["video,action", "-a.1,cut bread", ",pour café", "b,", "c,stir"]:
+        workbook.active.append(row.split(","))
+    workbook.active.merge_cells("A2:A3")
+    workbook.save(write(tmp_path, features()) / "actions.xlsx")
+    assert sets(tmp_path) == SETS
+
+
+def test_in_prose_an_open_quote_ends_with_its_line(tmp_path):
+    path = write(tmp_path, {"t.tsv": 'id\ttext\n1\t"so, he said\n2\tno'}) / "t.tsv"
+    rows = read_table(path, {"id": ["id"], "text": ["text"]}, prose=True)
+    assert [row["text"] for row in rows] == ["so, he said", "no"]
+
+
+def test_two_sheets_of_sets_are_refused(tmp_path):
+    rows = [["video", "actions"], ["b", "cut"]]
+    save_workbook(write(tmp_path, features()) / "actions.xlsx", old=rows, new=rows)
+    with pytest.raises(InputError, match=r"sheet 'old' and .* sheet 'new' both hold"):
+        open_dataset(tmp_path)
+
+
+def test_a_name_with_a_comma_is_kept_whole_if_the_mapping_has_it(tmp_path):
+    write(own(tmp_path, CLEAN), {"mapping.txt": "1 cut bread, pour café\n0 stir"})
+    assert sets(tmp_path)[0] == ("cut bread, pour café",)
+    assert open_dataset(tmp_path).vocabulary == ("background", "stir", "cut bread, pour café")
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        (CLEAN.replace("b,\n", ""), "no action set for video 'b'"),
+        (CLEAN + "d,stir", "line 5: video 'd' is not in features/"),
+        (CLEAN + ",whisk", "line 5: actions without a video"),
+        (CLEAN + "c,Stir", "'Stir' and 'stir' differ only in letter case"),
+        (CLEAN.replace('é"', "é"), "line 2: a quote is never closed"),
+        (CLEAN.partition("\n")[2], "no header row with the columns 'video', 'action'"),
+        ("video,actions,notes\nb,cut,pour,fine", "line 2: 'fine' stands under no heading"),
+        ("video,actions,\nb,cut,checked", "line 2: 'checked' stands under no heading"),
+        ("video,action,action 2\nb,cut,pour", "several columns are headed 'action'"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_sheet_in_doubt_is_refused(tmp_path, sheet, message):
+    with pytest.raises(InputError, match=message):
+        open_dataset(own(tmp_path, sheet))
+
+
+def test_a_sheet_saved_twice_or_broken(tmp_path):
+    write(own(tmp_path), {"actions.xlsx": b"not a workbook"})
+    with pytest.raises(InputError, match="may disagree: keep one"):
+        open_dataset(tmp_path)
+    (tmp_path / "actions.csv").unlink()
+    with pytest.raises(InputError, match="not a readable workbook"):
+        open_dataset(tmp_path)
