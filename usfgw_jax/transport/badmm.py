@@ -51,9 +51,8 @@ def step(problem: Problem, old: Iterate, memory: Memory, tol: Array) -> tuple[It
 
 
 def _position(prior: Array) -> Array:
-    """From -1/2 to 1/2 over the real entries, wherever the padding is."""
-    real = prior > 0
-    return (jnp.cumsum(real) - 0.5).astype(prior.dtype) / real.sum() - 0.5
+    """From -1/2 to 1/2 along the prior's mass, so that padding does not count."""
+    return jnp.cumsum(prior) - prior / 2 - 0.5
 
 
 def _least_rho(certificate: Certificate) -> Array:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp
-from usfgw_jax.transport.problem import Plan, Problem
+from usfgw_jax.transport.problem import Marginal, Plan, Problem
 
 
 class Certificate(NamedTuple):
@@ -60,33 +60,35 @@ def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:
 def _certify(
     problem: Problem, plan: Plan, mass: Array, gain: Array, potential: Array
 ) -> Certificate:
-    """Sum the gap from three parts that cannot be negative, so that float32 can resolve it."""
+    """Sum the gap from parts that cannot be negative, so that float32 can resolve it."""
     frames, actions, epsilon = problem.frames, problem.actions, problem.epsilon
     rounding = 8 * jnp.finfo(gain.dtype).eps
-    frame_mass, action_mass = frames.mass(plan.frames), mass.sum(1)
+
+    def imbalance(side: Marginal, mass: Array, log_ratio: Array, logits: Array) -> Array:
+        """How far a side's masses are from those that its potential asks for, beyond rounding."""
+        wanted = side.normalise(logits)
+        parts = divergence(mass, side.mass(wanted), log_ratio - wanted)
+        return jnp.maximum(parts - rounding**2 * mass, 0)
 
     best = frame_potential(problem, gain, potential)
-    regret = jnp.sum(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices))
+    regret = jnp.sum(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices), 0)
+    weight = frames.tau + epsilon
+    logits = jnp.where(frames.exact, 0, best / (weight + TINY))
+    frame_gap = regret + weight * imbalance(frames, frames.mass(plan.frames), plan.frames, logits)
+    frame_terms = problem.frame_terms(plan, mass, (gain - problem.linear) / 2)
 
-    frame_weight = frames.tau + epsilon
-    wanted = frames.normalise(jnp.where(frames.exact, 0, best / (frame_weight + TINY)))
-    frame_gap = divergence(frame_mass, frames.mass(wanted), plan.frames - wanted)
+    masses = mass.sum(1)
+    excess = jnp.where(actions.exact, masses - actions.prior, 0)
+    logits = potential * actions.softness
+    action_gap = actions.tau * imbalance(actions, masses, actions.log_ratio(masses), logits)
+    noise = rounding * masses * (epsilon + jnp.abs(potential))
 
-    wanted = actions.normalise(potential * actions.softness)
-    action_gap = divergence(
-        action_mass, actions.mass(wanted), actions.log_ratio(action_mass) - wanted
-    )
-    excess = jnp.where(actions.exact, action_mass - actions.prior, 0)
-
-    gap = (
-        regret
-        + frame_weight * jnp.maximum(frame_gap - rounding**2, 0)
-        + actions.tau * jnp.maximum(action_gap - rounding**2, 0)
-        + jnp.abs(jnp.sum(excess * potential))
-    )
-    noise = rounding * (epsilon + jnp.sum(action_mass * jnp.abs(potential)))
-    terms = problem.terms(plan, mass, (gain - problem.linear) / 2)
-    scale = jnp.abs(terms).sum() + TINY
-    return Certificate(
-        terms.sum(), scale, jnp.maximum(gap - noise, 0) / scale, jnp.abs(excess).sum()
-    )
+    # One reduction a side: on a CPU each is compiled on its own.
+    frame_gap, linear, quadratic, penalty = jnp.stack([frame_gap, *frame_terms]).sum(1)
+    action_gap, overdraft, marginal_error = jnp.stack(
+        [action_gap - noise, excess * potential, jnp.abs(excess)]
+    ).sum(1)
+    penalty += problem.action_term(masses)
+    scale = jnp.abs(linear) + jnp.abs(quadratic) + jnp.abs(penalty) + TINY
+    gap = jnp.maximum(frame_gap + action_gap + jnp.abs(overdraft), 0)
+    return Certificate(linear + quadratic + penalty, scale, gap / scale, marginal_error)

@@ -1,12 +1,18 @@
 """`distance`: the US-FGW distance between frame codes and action codes."""
 
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from usfgw_jax.errors import InputError
+from usfgw_jax.transport import checks
 from usfgw_jax.transport.kernels import Codes, KernelName, as_points, compare, frame_kernel
+from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 from usfgw_jax.transport.solution import Solution
 from usfgw_jax.transport.solver import solve
 
@@ -22,24 +28,68 @@ def distance(
     action_prior: ArrayLike | None = None,
     **keywords: Any,
 ) -> Solution:
-    frames, frame_mask = _clear_padding(as_points(frame_codes), frame_prior)
-    actions, _ = _clear_padding(as_points(action_codes), action_prior)
-    k_vw = compare(kernel, frames, actions, bandwidth)
+    """Build the three kernels from latent codes and `solve`. Memory is linear in the frames.
+
+    Args:
+        frame_codes: [I, D], or a tuple (mean, deviation) of diagonal Gaussians.
+        action_codes: [J, D], of the same kind.
+        bandwidth: `b` in `exp(-squared distance / b)`.
+        order_weight: `lambda`, which adds `lambda |i - j| / I` to the distance of two frames.
+        kernel: `"rbf"`, `"cosine"`, or `"distance"` for plain squared distances as in Eq. 3.
+        frame_prior: As for `solve`, like `action_prior` and every other keyword.
+    """
+    checks.check_choice("kernel", kernel, get_args(KernelName))
+    if isinstance(frame_codes, tuple) != isinstance(action_codes, tuple):
+        raise InputError("Both kinds of code must be plain, or both a tuple (mean, deviation).")
+    frames, frame_prior = _check_codes("frame", frame_codes, frame_prior)
+    actions, action_prior = _check_codes("action", action_codes, action_prior)
+    if frames[0].shape[1] != actions[0].shape[1]:
+        widths = f"{frames[0].shape[1]} and {actions[0].shape[1]}"
+        raise InputError(f"frame_codes and action_codes must be equally wide, not {widths}.")
+    bandwidth = checks.check_number("bandwidth", bandwidth, checks.POSITIVE)
+    order_weight = checks.check_number("order_weight", order_weight, checks.WEIGHT)
+    kernels = _kernels(kernel, frames, actions, frame_prior, action_prior, bandwidth, order_weight)
+    return solve(*kernels, frame_prior=frame_prior, action_prior=action_prior, **keywords)
+
+
+def _check_codes(side: str, codes: Codes, prior: Any) -> tuple[tuple, Any]:
+    name = f"{side}_codes"
+    given = codes if isinstance(codes, tuple) else (codes,)
+    parts = tuple(checks.check_matrix(name, part, f"{side}s by channels") for part in given)
+    if isinstance(codes, tuple) and (len(parts) != 2 or parts[0].shape != parts[1].shape):
+        raise InputError(f"A tuple of {name} must be (mean, deviation), both of one shape.")
+    prior = checks.check_prior(f"{side}_prior", prior, len(parts[0]))
+    if not checks.is_traced((parts, prior)):
+        for part in parts:
+            real = np.asarray(prior)[:, None] > 0
+            checks.check_values(name, np.where(real, part, 0), checks.FINITE)
+    return parts, prior
+
+
+@partial(jax.jit, static_argnums=0)
+def _kernels(
+    kernel: KernelName,
+    frame_codes: tuple,
+    action_codes: tuple,
+    frame_prior: Array,
+    action_prior: Array,
+    bandwidth: Array,
+    order_weight: Array,
+) -> tuple[Array, FrameKernel, Array]:
+    frames = _clear_padding(as_points(frame_codes), frame_prior > 0)
+    actions = _clear_padding(as_points(action_codes), action_prior > 0)
+    valid = checks.POSITIVE[1](bandwidth) & checks.WEIGHT[1](order_weight)
+    bandwidth, order_weight = bandwidth.astype(frames.dtype), order_weight.astype(frames.dtype)
+    k_vw = compare(kernel, frames, actions, bandwidth) * jnp.where(valid, 1, jnp.nan)
     k_v = frame_kernel(
-        frames, bandwidth=bandwidth, order_weight=order_weight, kernel=kernel, mask=frame_mask
+        frames, bandwidth=bandwidth, order_weight=order_weight, kernel=kernel, mask=frame_prior > 0
     )
-    return solve(
+    return (
         -k_vw if kernel == "distance" else k_vw,
-        k_v,
+        k_v if is_operator(k_v) else DenseKernel(k_v, symmetric=True),
         compare(kernel, actions, actions, bandwidth),
-        frame_prior=frame_prior,
-        action_prior=action_prior,
-        **keywords,
     )
 
 
-def _clear_padding(points: Array, prior: ArrayLike | None) -> tuple[Array, Array | None]:
-    if prior is None:
-        return points, None
-    real = jnp.asarray(prior) > 0
-    return jnp.where(real[:, None], points, points[jnp.argmax(real)]), real
+def _clear_padding(points: Array, real: Array) -> Array:
+    return jnp.where(real[:, None], points, jax.lax.stop_gradient(points[jnp.argmax(real)]))

@@ -10,12 +10,12 @@ from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 from jax.scipy.sparse.linalg import gmres
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.subproblem import proximal_plan
 from usfgw_jax.transport.certificate import Iterate, frame_potential
 from usfgw_jax.transport.loop import Controls, Method, run_to_convergence
 from usfgw_jax.transport.numerics import TINY
 from usfgw_jax.transport.problem import Inputs, Marginal, Problem
 from usfgw_jax.transport.solution import Solution
+from usfgw_jax.transport.subproblem import proximal_plan
 
 GradientMode = Literal["envelope", "implicit", "unroll"]
 

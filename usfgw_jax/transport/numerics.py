@@ -30,10 +30,10 @@ def log_sum_exp(logits: Array) -> Array:
 
 
 def divergence(mass: Array, other: Array, log_ratio: Array) -> Array:
-    """KL(mass | other) from log(mass / other), free of cancellation where the two are close."""
+    """KL(mass | other) entry by entry, from log(mass / other), precise where the two are close."""
     close = jnp.abs(log_ratio) < 1
     excess = jnp.where(close, mass * jnp.expm1(-jnp.where(close, log_ratio, 0)), other - mass)
-    return jnp.sum(mass * log_ratio + excess)
+    return mass * log_ratio + excess
 
 
 def varying_like(inputs: Any, state: State) -> State:

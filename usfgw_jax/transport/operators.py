@@ -1,7 +1,7 @@
 """Frame kernels as products with thin matrices, so that long videos need no I x I matrix."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeGuard
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from usfgw_jax.transport.numerics import matmul
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 _BLOCK = 32
 _DENSE_FRAMES = 4 * _BLOCK
@@ -27,8 +30,24 @@ class FrameKernel(Protocol):
         """`k_v.T @ x`."""
 
 
-def is_operator(k_v: Any) -> TypeGuard[FrameKernel]:
+def is_operator(k_v: Any) -> "TypeIs[FrameKernel]":
     return hasattr(k_v, "apply_transposed")
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class DenseKernel:
+    """A matrix whose padding is known to be finite."""
+
+    matrix: Array
+    symmetric: bool = field(default=False, metadata={"static": True})
+
+    # The transposes cancel against the solver's, which keeps its plans as actions by frames.
+    def apply(self, x: Array) -> Array:
+        return matmul(x.T, self.matrix.T).T
+
+    def apply_transposed(self, x: Array) -> Array:
+        return matmul(x.T, self.matrix).T
 
 
 @jax.tree_util.register_dataclass

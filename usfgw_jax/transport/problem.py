@@ -1,19 +1,21 @@
 """The objective. Inside the solver, matrices are actions by frames: that way they vectorise."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from usfgw_jax.errors import InputError
 from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp, masked_log, matmul
-from usfgw_jax.transport.operators import is_operator
+from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 
 
 class Inputs(NamedTuple):
     """The differentiable arguments of `solve`, as the user gave them."""
 
     k_vw: Array
-    k_v: Any
+    k_v: Array | FrameKernel
     k_w: Array
     frame_prior: Array
     action_prior: Array
@@ -22,7 +24,7 @@ class Inputs(NamedTuple):
 
 
 class Marginal(NamedTuple):
-    """One side's term, `tau KL(mass | prior)`."""
+    """One side's term, `tau KL(mass | prior)`. A `log_ratio` is log(mass / prior)."""
 
     prior: Array
     log_prior: Array
@@ -33,7 +35,7 @@ class Marginal(NamedTuple):
 
     @classmethod
     def create(cls, weights: Array, tau: Array) -> "Marginal":
-        weights = jnp.where(weights > 0, weights, 0)
+        weights = jnp.where(weights > 0, weights, jnp.where(weights == 0, 0, jnp.nan))
         prior = weights / weights.sum()
         tau += 1e-15  # A free marginal is the limit of a soft one.
         return cls(prior, masked_log(prior), jnp.where(jnp.isinf(tau), 0, tau), 1 / tau)
@@ -43,9 +45,16 @@ class Marginal(NamedTuple):
         return self.softness == 0
 
     def normalise(self, log_ratio: Array) -> Array:
-        """Shift log(mass / prior) so that the mass sums to 1."""
-        log_ratio -= lax.stop_gradient(jnp.where(self.prior > 0, log_ratio, -jnp.inf).max())
-        return log_ratio - log_sum_exp(log_ratio + self.log_prior)
+        """Shift it so that the mass sums to 1."""
+        return self.rescale(self.centre(log_ratio))
+
+    def centre(self, log_ratio: Array) -> Array:
+        """Shift it so that the largest mass is 1."""
+        return log_ratio - lax.stop_gradient((log_ratio + self.log_prior).max())
+
+    def rescale(self, log_ratio: Array) -> Array:
+        """`normalise`, for masses that cannot overflow."""
+        return log_ratio - jnp.log(self.mass(log_ratio).sum())
 
     def mass(self, log_ratio: Array) -> Array:
         return jnp.exp(log_ratio + self.log_prior)
@@ -53,7 +62,8 @@ class Marginal(NamedTuple):
     def log_ratio(self, mass: Array) -> Array:
         return jnp.log((mass + TINY) / (self.prior + TINY))
 
-    def penalty(self, mass: Array, log_ratio: Array) -> Array:
+    def penalties(self, mass: Array, log_ratio: Array) -> Array:
+        """The term, entry by entry."""
         return self.tau * divergence(mass, self.prior, log_ratio)
 
 
@@ -70,10 +80,8 @@ class Problem(NamedTuple):
     """The inputs with their priors normalised, their padding cleared and `beta` folded in."""
 
     linear: Array
-    k_v: Any
+    k_v: FrameKernel
     k_w: Array
-    symmetric: Array | None
-    """Whether a dense `k_v` is."""
     frames: Marginal
     actions: Marginal
     epsilon: Array
@@ -82,24 +90,21 @@ class Problem(NamedTuple):
     def create(cls, inputs: Inputs) -> "Problem":
         beta, tau_frames, tau_actions, epsilon = inputs.weights
         frames, actions = inputs.frame_prior > 0, inputs.action_prior > 0
-        k_v, symmetric = inputs.k_v, None
+        k_v = inputs.k_v
         if not is_operator(k_v):
-            k_v = jnp.where(frames[:, None] & frames, k_v, 0)
-            symmetric = jnp.all(k_v == k_v.T)
+            k_v = DenseKernel(jnp.where(frames[:, None] & frames, k_v, 0))
         return cls(
             linear=(1 - beta) * jnp.where(actions[:, None] & frames, inputs.k_vw.T, 0),
             k_v=k_v,
             k_w=beta * jnp.where(actions[:, None] & actions, inputs.k_w, 0),
-            symmetric=symmetric,
             frames=Marginal.create(inputs.frame_prior, tau_frames),
             actions=Marginal.create(inputs.action_prior, tau_actions),
             epsilon=epsilon,
         )
 
     def log_mass(self, plan: Plan) -> Array:
-        return (
-            plan.choices + self.actions.log_prior[:, None] + (plan.frames + self.frames.log_prior)
-        )
+        log_frame_mass = plan.frames + self.frames.log_prior
+        return plan.choices + self.actions.log_prior[:, None] + log_frame_mass
 
     def mass(self, plan: Plan) -> Array:
         return jnp.exp(self.log_mass(plan))
@@ -113,42 +118,35 @@ class Problem(NamedTuple):
 
     def forward(self, mass: Array) -> Array:
         """`beta Kv T Kw'`."""
-        return matmul(self.k_w, self._times_k_v(mass))
+        return matmul(self.k_w, _product(self.k_v.apply, mass))
 
     def backward(self, mass: Array) -> Array:
         """`beta Kv' T Kw`."""
-        return matmul(self.k_w.T, self._times_k_v_transposed(mass))
+        return matmul(self.k_w.T, _product(self.k_v.apply_transposed, mass))
 
     def gain(self, mass: Array) -> Array:
         """Minus the gradient of the two kernel terms."""
-        transposed = self._times_k_v_transposed(mass)
         if getattr(self.k_v, "symmetric", False):
-            return self.linear + matmul(self.k_w + self.k_w.T, transposed)
-        if self.symmetric is None:
-            plain = self._times_k_v(mass)
-        else:
-            plain = lax.cond(self.symmetric, lambda: transposed, lambda: self._times_k_v(mass))
-        return self.linear + matmul(self.k_w, plain) + matmul(self.k_w.T, transposed)
+            return self.linear + self._replace(k_w=self.k_w + self.k_w.T).backward(mass)
+        return self.linear + self.forward(mass) + self.backward(mass)
 
-    def terms(self, plan: Plan, mass: Array, structure: Array) -> Array:
-        """The objective's linear, quadratic and KL terms, given `forward(mass)` or its like."""
-        action_mass = mass.sum(1)
-        penalties = (
-            self.frames.penalty(self.frames.mass(plan.frames), plan.frames)
-            + self.actions.penalty(action_mass, self.actions.log_ratio(action_mass))
-            + self.epsilon * jnp.sum(mass * (plan.choices + plan.frames))
-        )
-        return jnp.stack([-jnp.sum(mass * self.linear), -jnp.sum(mass * structure), penalties])
+    def frame_terms(self, plan: Plan, mass: Array, structure: Array) -> list[Array]:
+        """Each frame's linear, quadratic and KL terms, given `backward(mass)` or its like."""
+        entropy = jnp.sum(mass * (plan.choices + plan.frames), 0)
+        penalties = self.frames.penalties(self.frames.mass(plan.frames), plan.frames)
+        linear, quadratic = -jnp.sum(mass * self.linear, 0), -jnp.sum(mass * structure, 0)
+        return [linear, quadratic, penalties + self.epsilon * entropy]
+
+    def action_term(self, action_mass: Array) -> Array:
+        return self.actions.penalties(action_mass, self.actions.log_ratio(action_mass)).sum()
 
     def value(self, plan: Plan, mass: Array) -> Array:
-        return self.terms(plan, mass, self.backward(mass)).sum()
+        frame_terms = self.frame_terms(plan, mass, self.backward(mass))
+        return jnp.sum(sum(frame_terms)) + self.action_term(mass.sum(1))
 
-    def _times_k_v(self, mass: Array) -> Array:
-        if is_operator(self.k_v):
-            return self.k_v.apply(mass.T).T
-        return matmul(mass, self.k_v.T)
 
-    def _times_k_v_transposed(self, mass: Array) -> Array:
-        if is_operator(self.k_v):
-            return self.k_v.apply_transposed(mass.T).T
-        return matmul(mass, self.k_v)
+def _product(apply: Callable[[Array], Array], mass: Array) -> Array:
+    product = apply(mass.T)
+    if product.shape != mass.T.shape:
+        raise InputError(f"k_v must keep the shape {mass.T.shape}, but returned {product.shape}.")
+    return product.T.astype(mass.dtype)

@@ -2,8 +2,7 @@
 
 import inspect
 import logging
-import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport import checks, numerics
+from usfgw_jax.transport import checks, numerics, padding
 from usfgw_jax.transport.buckets import bucket_sizes
 from usfgw_jax.transport.operators import TemporalKernel, is_operator
 from usfgw_jax.transport.solution import Solution, Status
@@ -28,6 +27,11 @@ from usfgw_jax.transport.solver import (
 )
 
 logger = logging.getLogger(__name__)
+
+_BUCKETS = 4
+_CPU_BATCH = 32
+_CPU_BATCH_ENTRIES = 2**20
+_ACCELERATOR_BATCH_ENTRIES = 2**27
 
 _SETTINGS = {
     name: inspect.signature(solve).parameters[name].default
@@ -58,7 +62,7 @@ def solve_many(
         raise InputError("solve_many runs on the host. Under jit or grad, pad and vmap solve.")
 
     buckets = _group(checked)
-    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+    x64, device = jax.enable_x64.value, jax.default_device.value
 
     def solve_bucket(bucket: tuple[int, list[int]]) -> list[Solution]:
         frames, members = bucket
@@ -66,7 +70,7 @@ def solve_many(
             return _solve_bucket(mode, numbers, [checked[index] for index in members], frames)
 
     # Buckets compile and run side by side.
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(_BUCKETS) as pool:
         solved = {
             index: solution
             for (_, members), solutions in zip(
@@ -100,14 +104,14 @@ def _check_problems(problems: Sequence[Any], **lists: Sequence[Any] | None) -> l
 
 
 def _round_up(size: int) -> int:
-    """To one of four sizes an octave, so that a later call tends to find its shapes compiled."""
-    step = max(4, 1 << max(0, size.bit_length() - 3))
+    """To one of eight sizes an octave, so that a later call tends to find its shapes compiled."""
+    step = max(4, 1 << max(0, size.bit_length() - 4))
     return -(-size // step) * step
 
 
 def _group(problems: list[Arrays]) -> list[tuple[int, list[int]]]:
     """Each bucket's padded frame count and its problems, longest first."""
-    padded = bucket_sizes([_round_up(len(p.k_vw)) for p in problems], power=1.5)
+    padded = bucket_sizes([_round_up(len(p.k_vw)) for p in problems], _BUCKETS, power=1.5)
     buckets: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
     for index, (problem, frames) in enumerate(zip(problems, padded, strict=True)):
         form: Hashable = None
@@ -121,17 +125,24 @@ def _group(problems: list[Arrays]) -> list[tuple[int, list[int]]]:
 
 
 def _solve_bucket(mode: Mode, numbers: Any, problems: list[Arrays], frames: int) -> list[Solution]:
+    problems = [padding.with_host_kernel(problem) for problem in problems]
     actions = _round_up(max(problem.k_vw.shape[1] for problem in problems))
     entries = frames * (actions + (0 if is_operator(problems[0].k_v) else frames))
     together = numerics.on_accelerator()
-    room = min(2**27 // entries, 1024) if together else min(2**19 // entries, 16)
-    size = max(1, min(room, _round_up(len(problems))) if together else room)
-    chunks = [problems[start : start + size] for start in range(0, len(problems), size)]
-    solutions = []
-    for chunk in chunks:
-        batch = _solve_batch(mode, together, numbers, _stack(chunk, size, frames, actions))
-        solutions += _unstack(Solution(*map(np.asarray, batch)), chunk)
-    return solutions
+    if together:
+        size = min(_ACCELERATOR_BATCH_ENTRIES // entries, _round_up(len(problems)))
+    else:
+        size = min(_CPU_BATCH_ENTRIES // entries, _CPU_BATCH)
+    layout = padding.Layout(max(1, size), frames, actions, padding.all_symmetric(problems))
+
+    solutions: list[Solution] = []
+    running: deque[tuple[Solution, list[Arrays]]] = deque()
+    for start in range(0, len(problems), layout.size):
+        chunk = problems[start : start + layout.size]
+        running.append((_solve_batch(mode, together, numbers, padding.stack(chunk, layout)), chunk))
+        if len(running) > 1:  # The host pads one batch while the device solves the last.
+            solutions += padding.unstack(*running.popleft())
+    return solutions + padding.unstack(*running.pop())
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -139,46 +150,3 @@ def _solve_batch(mode: Mode, together: bool, numbers: Array, batch: Arrays) -> S
     """A vmapped batch waits for its slowest member, so a CPU is faster one problem at a time."""
     solve_one = partial(solve_checked, mode, numbers)
     return jax.vmap(solve_one)(batch) if together else lax.map(solve_one, batch)
-
-
-def _stack(problems: list[Arrays], size: int, frames: int, actions: int) -> Arrays:
-    """Pad with zeros. A slot left empty has no prior, so it fails at once and costs little."""
-
-    def pad(arrays: Sequence[Any], *shape: int) -> np.ndarray:
-        dtype = jax.dtypes.canonicalize_dtype(
-            np.result_type(np.float32, *(x.dtype for x in arrays))
-        )
-        batch = np.zeros((size, *shape), dtype)
-        for slot, array in zip(batch, arrays, strict=False):
-            slot[(*map(slice, array.shape), ...)] = array
-        return batch
-
-    def stack_leaves(*leaves: Any) -> np.ndarray:
-        return np.stack(leaves + leaves[:1] * (size - len(leaves)))
-
-    k_vw, k_v, k_w, frame_prior, action_prior, starts = zip(*problems, strict=True)
-    start = None
-    if starts[0] is not None:
-        log_plans, potentials = zip(*starts, strict=True)
-        start = pad(log_plans, frames, actions), pad(potentials, actions)
-    return Arrays(
-        pad(k_vw, frames, actions),
-        jax.tree.map(stack_leaves, *k_v) if is_operator(k_v[0]) else pad(k_v, frames, frames),
-        pad(k_w, actions, actions),
-        pad(frame_prior, frames),
-        pad(action_prior, actions),
-        start,
-    )
-
-
-def _unstack(batch: Solution, problems: list[Arrays]) -> list[Solution]:
-    solutions = []
-    for problem, (plan, log_plan, *scalars, potential) in zip(
-        problems, zip(*batch, strict=True), strict=False
-    ):
-        frames, actions = problem.k_vw.shape
-        real = np.s_[:frames, :actions]
-        solutions.append(
-            Solution._make((plan[real], log_plan[real], *scalars, potential[:actions]))
-        )
-    return solutions

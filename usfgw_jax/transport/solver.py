@@ -105,7 +105,7 @@ def check_arrays(
 ) -> Arrays:
     k_vw, k_v, k_w = checks.check_kernels(k_vw, k_v, k_w)
     frames, actions = k_vw.shape
-    start = None
+    start: tuple[Any, Any] | None = None
     if isinstance(init, Solution):
         log_plan = checks.check_shape("init", init.log_plan, k_vw.shape, "as k_vw has")
         start = log_plan, init.action_potential
@@ -163,18 +163,20 @@ def solve_checked(mode: Mode, numbers: Array, arrays: Arrays) -> Solution:
     dense = [x for x in arrays[:3] if not is_operator(x)]
     dtype = jnp.result_type(jnp.float32, *dense)
     numbers = numbers.astype(dtype)
-    k_vw, k_v, k_w, frame_prior, action_prior, start = (
-        x if is_operator(x) else jax.tree.map(lambda leaf: leaf.astype(dtype), x) for x in arrays
+    arrays = jax.tree.map(
+        lambda x: x if is_operator(x) else x.astype(dtype), arrays, is_leaf=is_operator
     )
 
-    rules = [rule for _, rule in _WEIGHT_RULES] + [_epsilon_rule(mode)] + [checks.WEIGHT] * 2
-    values = [*numbers[:4], numbers[3], frame_prior, action_prior]
-    valid = jnp.stack([holds(x).all() for (_, holds), x in zip(rules, values, strict=True)]).all()
+    rules = [rule for _, rule in _WEIGHT_RULES] + [_epsilon_rule(mode)]
+    values = [*numbers[:4], numbers[3]]
+    valid = jnp.stack([holds(x) for (_, holds), x in zip(rules, values, strict=True)]).all()
     # A product spoils the gradients too, where a `where` would leave silent zeros.
-    k_vw *= jnp.where(valid, 1, jnp.nan)
+    k_vw = arrays.k_vw * jnp.where(valid, 1, jnp.nan)
 
-    inputs = Inputs(k_vw, k_v, k_w, frame_prior, action_prior, numbers[:4])
-    controls = Controls(numbers[4], numbers[5], start)
+    inputs = Inputs(
+        k_vw, arrays.k_v, arrays.k_w, arrays.frame_prior, arrays.action_prior, numbers[:4]
+    )
+    controls = Controls(numbers[4], numbers[5], arrays.start)
     if mode.unrolled_steps is not None:
         return run_unrolled(mode.method, Problem.create(inputs), controls, mode.unrolled_steps)
     return stationary_point(mode.method, mode.grad, inputs, controls)

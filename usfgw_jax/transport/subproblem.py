@@ -34,19 +34,20 @@ class _Subproblem(NamedTuple):
     """`r / tau`: how fast an action's wanted log mass grows with its shift."""
 
     def frame_side(self, shift: Array) -> tuple[Array, Array]:
-        """Each frame's sum over the shifted matrix, and log(its mass / its prior)."""
+        """Each frame's sum over the shifted matrix, and log(its mass / its prior), unnormalised."""
         sums = column_sums(self.matrix, shift)
-        return sums, self.frames.normalise(self.frame_give * (self.frame_logits + jnp.log(sums)))
+        return sums, self.frame_logits + self.frame_give * jnp.log(sums)
 
     def action_side(self, shift: Array) -> tuple[Array, Array, Array]:
         """The actions' masses, the masses their term wants, and how much each pair competes."""
         sums, log_ratio = self.frame_side(shift)
         frame_mass = self.frames.mass(log_ratio)
         mass = row_masses(self.matrix, shift, frame_mass / sums)
-        wanted = self.actions.normalise(self.action_logits + self.action_give * shift)
         root = self.matrix * jnp.exp(-shift)[:, None] * (jnp.sqrt(frame_mass) / sums)
-        shared = matmul(root, root.T)
+        total = mass.sum()
+        mass, shared = mass / total, matmul(root, root.T) / total
         rivalry = (1 - self.frame_give) * shared + self.frame_give * mass[:, None] * mass
+        wanted = self.actions.normalise(self.action_logits + self.action_give * shift)
         return mass, self.actions.mass(wanted), rivalry
 
 
@@ -62,20 +63,20 @@ def proximal_plan(
     centre = jnp.clip(iterate.plan.choices, -DEPTH, 80)
     logits = (iterate.gain - potential[:, None] + rho * centre) / temperature
     matrix, peak = exponentiate(logits + actions.log_prior[:, None])
-    give = temperature * frames.softness
+    frame_give = temperature * frames.softness / (1 + temperature * frames.softness)
     subproblem = _Subproblem(
         matrix=matrix,
-        frame_logits=peak + iterate.plan.frames * rho / temperature,
+        frame_logits=frames.centre(frame_give * (peak + iterate.plan.frames * rho / temperature)),
         action_logits=potential * actions.softness,
         frames=frames,
         actions=actions,
-        frame_give=give / (1 + give),
+        frame_give=frame_give,
         action_give=temperature * actions.softness,
     )
     search = _newton_search(subproblem, tolerance)
     shift = search.shift
     sums, frame_ratio = subproblem.frame_side(shift)
-    plan = Plan(logits - peak - shift[:, None] - jnp.log(sums), frame_ratio)
+    plan = Plan(logits - peak - shift[:, None] - jnp.log(sums), frames.rescale(frame_ratio))
     return plan, potential + temperature * shift, search
 
 
