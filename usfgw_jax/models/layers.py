@@ -1,6 +1,6 @@
 """Layers that the alignment and retrieval models share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import flax.linen as nn
 import jax
@@ -31,15 +31,16 @@ class TemporalConvolutions(nn.Module):
     width: int
     dilations: Sequence[int]
     dropout: float = 0.0
+    dropout_axes: Sequence[int] = ()  # one draw serves the whole length of these axes
+    activation: Callable[[jax.Array], jax.Array] = nn.gelu
 
     @nn.compact
     def __call__(self, inputs: jax.Array, mask: jax.Array, training: bool = False) -> jax.Array:
         hidden = nn.Dense(self.width)(inputs)
         for dilation in self.dilations:
-            taps = _three_taps(nn.gelu(hidden) * mask[..., None], dilation)
-            hidden += nn.Dropout(self.dropout, deterministic=not training)(
-                nn.Dense(self.width)(taps)
-            )
+            taps = _three_taps(self.activation(hidden) * mask[..., None], dilation)
+            dropout = nn.Dropout(self.dropout, self.dropout_axes, deterministic=not training)
+            hidden += dropout(nn.Dense(self.width)(taps))
         return hidden
 
 
