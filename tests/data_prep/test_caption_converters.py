@@ -1,0 +1,77 @@
+"""CSL-Daily's video_map.txt is built here from a description of its format."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from data_prep import csl_daily, how2sign, mboshi, phoenix, transcript_captions
+from tests.data.folders import write
+from usfgw_jax.data.captions import open_captions, read_captions
+from usfgw_jax.errors import InputError
+
+VIDEO_MAP = "index|name|length|gloss|char|word|postag\n"
+
+
+def test_how2sign(real_data, tmp_path):
+    how2sign.convert(real_data / "formats" / "how2sign", out=tmp_path)
+    captions = read_captions(tmp_path / "captions.tsv")
+    texts = {caption.text for caption in captions}
+    assert (len(captions), len(texts)) == (2357, 1938)
+    assert sum('"' in caption.text for caption in captions) == 13
+    assert not any('""' in text for text in texts)
+
+
+def test_phoenix(real_data, tmp_path):
+    phoenix.convert(real_data / "formats" / "phoenix", out=tmp_path)
+    captions = read_captions(tmp_path / "captions.tsv")
+    assert Counter(caption.split for caption in captions) == {"test": 642}
+    assert all(caption.text.islower() for caption in captions)  # the glosses are in capitals
+
+
+def test_csl_daily_has_its_published_parts(real_data, tmp_path):
+    split = (real_data / "formats" / "csl_daily" / "split_1.txt").read_text()
+    names = [line.split("|")[0] for line in split.splitlines()[1:]]
+    rows = "".join(f"0|{name}|50|你 好|你 好 。|你好 。|l w\n" for name in names)
+    write(tmp_path, {"split_1.txt": split, "video_map.txt": VIDEO_MAP + rows})
+    csl_daily.convert(tmp_path, out=tmp_path / "out")
+    captions = read_captions(tmp_path / "out" / "captions.tsv")
+    parts = Counter(caption.split for caption in captions)
+    assert parts == {"train": 18401, "validation": 1077, "test": 1176}
+
+
+def test_features_are_linked_and_videos_without_any_are_reported(tmp_path, caplog):
+    rows = "0|a|5|雨|下 雨 。|下雨 。|v w\n1|b|5|雪|雪|雪|n\n"
+    files = {"split_1.txt": "name|split\na|dev\nb|test\n", "video_map.txt": VIDEO_MAP + rows}
+    write(tmp_path, {**files, "i3d/dev/a.npy": np.ones((5, 3))})
+    csl_daily.convert(tmp_path, out=tmp_path / "out", features=tmp_path / "i3d")
+    [video] = open_captions(tmp_path / "out", width=3)
+    assert (video.split, video.text, video.features.shape) == ("validation", "下雨。", (5, 3))
+    assert "'b'" in caplog.text
+    with pytest.raises(InputError, match="already exists"):
+        csl_daily.convert(tmp_path, out=tmp_path / "out")
+
+
+def test_mboshi(tmp_path):
+    table = ["id\tsplit\tframes\ttranslation\ttranscript", "a\ttrain\t2\tl&apos; eau\tmáa"]
+    frames = np.arange(20.0).reshape(5, 4)
+    write(tmp_path, {"utterances.tsv": table, "frames.npy": frames})
+    with pytest.raises(InputError, match="counts 2 frames"):
+        mboshi.convert(tmp_path, out=tmp_path / "out")
+    write(tmp_path, {"utterances.tsv": [*table, "b\ttest\t3\tlui\twa"]})
+    mboshi.convert(tmp_path, out=tmp_path / "out")
+    first, second = open_captions(tmp_path / "out")
+    assert (first.text, second.split) == ("l' eau", "test")
+    np.testing.assert_array_equal(second.features.read(), frames[2:])
+
+
+def test_transcripts_become_captions(real_data, tmp_path):
+    transcript_captions.convert(real_data / "boston104", out=tmp_path)
+    videos = open_captions(tmp_path)
+    assert Counter(video.split for video in videos) == {"train": 161, "test": 40}
+    assert (videos[0].text, videos[0].features.shape[1]) == ("JOHN WRITE HOMEWORK", 8)
+
+
+def test_a_folder_without_annotations_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"how2sign_realigned_train\.csv"):
+        how2sign.convert(tmp_path, out=tmp_path / "out")
