@@ -1,0 +1,130 @@
+"""`usfgw retrieval train | evaluate | search`"""
+
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import tyro
+
+from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.config import RetrievalConfig
+from usfgw_jax.training.hosts import Cluster
+
+if TYPE_CHECKING:
+    from usfgw_jax.retrieval.search import Match
+
+Orientation = Annotated[
+    Literal["frames-first", "channels-first"] | None,
+    tyro.conf.arg(help="How the feature files are stored, where their shapes leave it open."),
+]
+
+
+def build_retrieval_app() -> tyro.extras.SubcommandApp:
+    app = tyro.extras.SubcommandApp()
+    for command in train, evaluate, search:
+        app.command(command)
+    return app
+
+
+def train(
+    dataset: Path,
+    /,
+    out: Path,
+    config: tyro.conf.OmitArgPrefixes[RetrievalConfig],
+    cluster: tyro.conf.OmitArgPrefixes[Cluster],
+    resume: bool = False,
+    overwrite: bool = False,
+    orientation: Orientation = None,
+) -> None:
+    """Learn to match videos with sentences.
+
+    Args:
+        dataset: A folder with captions.tsv and features/.
+        out: The folder of the run.
+        resume: Continue an interrupted run.
+        overwrite: Replace the run in that folder.
+    """
+    from usfgw_jax.retrieval.training import train_retrieval
+
+    cluster.join()
+    train_retrieval(
+        dataset, config, out=out, resume=resume, overwrite=overwrite, orientation=orientation
+    )
+
+
+def evaluate(
+    run: Path,
+    dataset: Path,
+    /,
+    part: Literal["test", "validation", "train"] = "test",
+    json: bool = False,
+    orientation: Orientation = None,
+) -> None:
+    """Score retrieval in both directions.
+
+    Args:
+        run: A folder from `usfgw retrieval train`.
+        dataset: A folder with captions.tsv and features/.
+        part: The rows to score.
+        json: Print one JSON object, with recalls in fractions of 1.
+    """
+    from usfgw_jax.retrieval.metrics import format_metrics
+    from usfgw_jax.retrieval.retriever import load_retriever
+
+    metrics = load_retriever(run).evaluate(dataset, part, orientation=orientation)
+    print(dumps(metrics) if json else format_metrics(metrics))
+
+
+def search(
+    run: Path,
+    dataset: Path,
+    sentence: str | None = None,
+    /,
+    video: Path | None = None,
+    text_features: Path | None = None,
+    top: int = 5,
+    part: Literal["all", "test", "validation", "train"] = "all",
+    json: bool = False,
+    orientation: Orientation = None,
+) -> None:
+    """Find the videos that match a sentence, or the captions that match a video.
+
+    Args:
+        run: A folder from `usfgw retrieval train`.
+        dataset: The collection: a folder with captions.tsv and features/.
+        sentence: What to look for.
+        video: Look for this video's caption instead: a file, or an id in the collection.
+        text_features: The sentence's features, for a model that was trained on such.
+        top: How many matches to print.
+        part: The rows to search.
+        json: Print the matches as one JSON list.
+    """
+    from usfgw_jax.data.features import open_features
+    from usfgw_jax.retrieval.retriever import load_retriever
+    from usfgw_jax.retrieval.search import SearchIndex
+
+    if sum(query is not None for query in (sentence, video, text_features)) != 1:
+        raise InputError("give one query: a sentence, --video or --text-features")
+    retriever = load_retriever(run)
+    index = SearchIndex(retriever, dataset, part, orientation=orientation)
+    if video is not None:
+        own = {entry.name: entry.features for entry in index.videos}.get(str(video))
+        frames = own.read() if own else retriever.read_video(video, orientation)
+        matches = index.find_sentences(frames, top)
+    elif text_features is not None:
+        tokens = open_features(text_features, orientation="frames-first")
+        matches = index.find_videos(tokens.read(), top)
+    else:
+        matches = index.find_videos(sentence or "", top)
+    print(dumps([asdict(match) for match in matches]) if json else _format_matches(matches))
+
+
+def _format_matches(matches: "list[Match]") -> str:
+    lines = []
+    for rank, match in enumerate(matches, start=1):
+        lines.append(f"{rank}. {match.score:+.3f}  {match.video}  {match.caption}".rstrip())
+        if match.words:
+            spans = (f"{span.word} {span.start}-{span.end}" for span in match.words)
+            lines.append(f"   frames: {', '.join(spans)}")
+    return "\n".join(lines)

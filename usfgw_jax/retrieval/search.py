@@ -1,0 +1,132 @@
+"""Searching a collection: videos by a sentence, and sentences by a video."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from usfgw_jax.data.captions import SPLITS, CaptionedVideo
+from usfgw_jax.data.dataset import Features
+from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.settings import Orientation
+from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.embedder import in_blocks
+from usfgw_jax.retrieval.inputs import Text
+from usfgw_jax.retrieval.parts import with_captions
+from usfgw_jax.retrieval.retriever import (
+    Collection,
+    Encoded,
+    Retriever,
+    as_text,
+    distinct_sentences,
+    score_encoded,
+)
+from usfgw_jax.retrieval.store import Store
+from usfgw_jax.retrieval.words import WordSpan, place_words
+from usfgw_jax.transport.kernels import cosine_kernel
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Match:
+    video: str  # the video found, or one that has the sentence found
+    caption: str
+    score: float
+    words: tuple[WordSpan, ...]  # of the sentence, in the video; none if the model pools them
+
+
+class SearchIndex:
+    """A collection, encoded on first use. A folder's codes are kept on disk between programs."""
+
+    def __init__(
+        self,
+        retriever: Retriever,
+        dataset: Collection,
+        part: str = "all",
+        *,
+        orientation: Orientation | None = None,
+    ) -> None:
+        self._retriever, self._embedder = retriever, retriever.embedder
+        self.videos = retriever.open(dataset, SPLITS if part == "all" else [part], orientation)
+        is_folder = isinstance(dataset, str | Path)
+        self._place = [str(Path(str(dataset)).resolve()), part] if is_folder else None
+
+    def find_videos(self, sentence: str | ArrayLike, top: int = 5) -> list[Match]:
+        """The best videos for a sentence, or for its text features if the model takes those."""
+        text = as_text(sentence)
+        query = self._retriever.encode_texts([text])
+        self._check_words(text)
+        scores = np.concatenate([score_encoded(block, query)[:, 0] for block in self._video_blocks])
+        return [
+            Match(video.name, video.text, score, self._place_words(video.features, text))
+            for video, score in _best(self.videos, scores, top)
+        ]
+
+    def find_sentences(self, frames: ArrayLike, top: int = 5) -> list[Match]:
+        """The best of the collection's captions for a video, which is frames by channels."""
+        features = self._retriever.as_video(frames, "the query")
+        query = self._retriever.encode_videos([features])
+        scores = np.concatenate([score_encoded(query, block)[0] for block in self._text_blocks])
+        text_of = self._embedder.text_input.of
+        return [
+            Match(video.name, video.text, score, self._place_words(features, text_of(video)))
+            for video, score in _best(self._sentences, scores, top)
+        ]
+
+    @cached_property
+    def _sentences(self) -> list[CaptionedVideo]:
+        return distinct_sentences(with_captions(self.videos))
+
+    @cached_property
+    def _video_blocks(self) -> Iterable[Encoded]:
+        features = [video.features for video in self.videos]
+        return self._encoded("videos", features, self._retriever.encode_videos)
+
+    @cached_property
+    def _text_blocks(self) -> Iterable[Encoded]:
+        texts = [self._embedder.text_input.of(video) for video in self._sentences]
+        return self._encoded("texts", texts, self._retriever.encode_texts)
+
+    def _encoded(
+        self, side: str, items: Sequence[Any], encode: Callable[[Sequence[Any]], Encoded]
+    ) -> Iterable[Encoded]:
+        if self._place is None:
+            return [encode(block) for block in in_blocks(items)]
+        return Store([self._retriever.checksum, self._place, side], items, encode)
+
+    def _check_words(self, text: Text) -> None:
+        words = self._embedder.text_input.words(text)
+        unknown = [word.text for word in words if not word.is_known]
+        if len(unknown) == len(words):
+            raise InputError(f"no training caption has the letters of {some_of(unknown)}")
+        if unknown:
+            logger.warning("No training caption has the letters of %s.", some_of(unknown))
+
+    def _place_words(self, features: Features, text: Text) -> tuple[WordSpan, ...]:
+        embedder = self._embedder
+        if embedder.config.score == "pooled":
+            return ()
+        length = features.shape[0]
+        resampled = min(length, embedder.video_input.frames)
+        clip_length = embedder.config.frames_per_clip * length / resampled
+        clips = math.ceil(resampled / embedder.config.frames_per_clip)
+        edges = np.minimum(np.round(np.arange(clips + 1) * clip_length), length)
+        cosines = cosine_kernel(
+            embedder.texts([text]).codes[0], embedder.videos([features]).codes[0]
+        )
+        return place_words(embedder.text_input.words(text), np.asarray(cosines)[:, :clips], edges)
+
+
+def _best(
+    candidates: Sequence[CaptionedVideo], scores: np.ndarray, top: int
+) -> list[tuple[CaptionedVideo, float]]:
+    if top < 1:
+        raise InputError(f"top must be at least 1, not {top}")
+    return [(candidates[at], float(scores[at])) for at in np.argsort(-scores, kind="stable")[:top]]
