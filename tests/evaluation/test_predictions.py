@@ -107,9 +107,11 @@ def test_the_users_files_and_corrections_are_kept(tmp_path, name, aligned_before
     assert snapshot(tmp_path) == before
 
 
-@pytest.mark.parametrize("out", [".", "groundTruth"])
-def test_predictions_never_become_a_datasets_truth(tmp_path, out):
-    (tmp_path / "groundTruth").mkdir()
+@pytest.mark.parametrize("out", [".", "groundTruth", "videos", "annotations"])
+@pytest.mark.parametrize("mark", ["groundTruth/old.txt", "actions.csv"])
+def test_predictions_never_become_a_datasets_truth(tmp_path, out, mark):
+    (tmp_path / mark).parent.mkdir(exist_ok=True)
+    (tmp_path / mark).touch()
     with pytest.raises(InputError, match="dataset's folder"):
         write(tmp_path / out, {"new": STIR})
 

@@ -125,12 +125,11 @@ def test_a_click_plays_the_video_from_the_segments_start(page, dataset, tmp_path
     expect(video).to_have_attribute("data-sought", "3")
 
 
-def test_a_video_that_cannot_be_played_says_so(page, dataset):
-    (dataset / "videos").mkdir()
-    (dataset / "videos" / "a.mp4").write_text("not a video")
-    open_report(page, dataset, {"a": SEGMENTS})
+def test_a_single_video_that_cannot_be_played_says_so(page, tmp_path):
+    (tmp_path / "a.mp4").write_text("not a video")
+    open_report(page, tmp_path / "a.mp4", {"a": SEGMENTS})
     page.locator(".predicted").click()
-    expect(page.locator(".player")).to_contain_text("Cannot play ../dataset/videos/a.mp4")
+    expect(page.locator(".player")).to_contain_text("Cannot play ../a.mp4")
 
 
 def test_thousands_of_fragmented_videos_make_few_elements(page, tmp_path):

@@ -13,9 +13,8 @@ def extract(
     Args:
         videos: Video files, or folders of them.
         out: The folder for the features.
-        model: A DINOv2 on huggingface.co or in a folder. By default the one that OUT already
-            uses, else facebook/dinov2-small.
-        fps: Feature frames a second. By default the rate that OUT already uses, else 5.
+        model: A hub name or a folder. By default the one that OUT uses, else facebook/dinov2-small.
+        fps: Feature frames a second. By default the rate that OUT uses, else 5.
     """
     from usfgw_jax.video import extraction
 

@@ -20,7 +20,7 @@ def report(
 
     Args:
         predictions: A folder of predictions, as for `usfgw evaluate`.
-        dataset: The dataset, with whatever it has of truth and of videos.
+        dataset: The dataset, or the one video or feature file that was aligned.
         out: The HTML file to write.
         part: The videos to show, as for `usfgw evaluate`.
     """

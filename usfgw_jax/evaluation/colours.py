@@ -1,4 +1,4 @@
-"""One colour an action, the same in figures and in the report."""
+"""The palette of the figures and the report: one colour an action."""
 
 import colorsys
 

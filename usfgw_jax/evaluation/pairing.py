@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from usfgw_jax.data.lengths import common_length
-from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
+from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video, video_name
 from usfgw_jax.data.problems import Problems, some_of
-from usfgw_jax.data.settings import read_settings
+from usfgw_jax.data.settings import Settings, read_settings
 from usfgw_jax.data.splits import Part, read_part, split_files
 from usfgw_jax.data.truth import NoTruthError, Truth, dataset_folder, read_truth
 from usfgw_jax.data.vocabulary import choose_background, read_mapping, require_known
@@ -37,6 +38,7 @@ def compare(
     """Pair the predictions in a folder with the truth of one part of a dataset.
 
     Args:
+        dataset: a dataset's folder, one annotation file, or one video or feature file.
         part: by default the test part, or the train part if only that is predicted.
         complete: whether a video of the part without a prediction or truth is an error.
         truth_options: `source`, `tier`, `subject` and `orientation`, as for `read_truth`.
@@ -45,57 +47,70 @@ def compare(
     folder = dataset_folder(dataset)
     found = read_predictions(predictions)
     settings = read_settings(folder, fps=fps, background=background)
-    fps = settings.fps or found.fps
-    part = part or _predicted_part(folder, split, found.labels)
-
-    lengths = {video: len(labels) for video, labels in found.labels.items()}
-    read = partial(
-        read_truth, dataset, split=split, part=part, lengths=lengths, fps=fps, **truth_options
-    )
+    settings = replace(settings, fps=settings.fps or found.fps)
+    chosen = part or _predicted_part(folder, split, found.labels)
     try:
-        truth = read(background=background)
-        listed = read_part(folder, split, part, {*truth, *found.labels})
+        truth = _read_truth(dataset, found, settings, split=split, part=chosen, **truth_options)
     except NoTruthError:
         if complete or truth_options.get("source"):
             raise
-        name = settings.background or _predicted_background(found)
-        truth, listed = Truth({}, name, fps), None
-    # The run may have been told a background that the dataset's own files do not name.
-    if not settings.background and found.background in _actions_of(truth)[1:]:
-        truth = read(background=found.background)
+        truth = Truth({}, settings.background or _predicted_background(found), settings.fps)
 
-    unpredicted = [video for video in listed or truth if video not in found.labels]
-    where = f"the {part} videos of split {split}" if listed else "the videos with truth"
-    if complete and unpredicted:
-        raise InputError(
-            f"{predictions}: no prediction for {len(unpredicted)} of {where} "
-            f"({some_of(unpredicted)}). Check --split and --part; --partial scores the rest."
-        )
-    if complete and (untrue := [video for video in listed or () if video not in truth]):
-        raise InputError(
-            f"{dataset}: no truth for {len(untrue)} of {where} ({some_of(untrue)}). "
-            "--partial scores the rest."
-        )
+    # With nothing to score, there is no reason to hide the other part unasked.
+    listed = read_part(folder, split, chosen, {*truth, *found.labels}) if truth or part else None
+    expected = listed or list(truth)
+    where = f"the {chosen} videos of split {split}" if listed else "the videos with truth"
+    if complete:
+        _require_all(expected, found.labels, f"{predictions}: no prediction", where)
+        _require_all(expected, truth, f"{dataset}: no truth", where)
 
     videos = [video for video in listed or () if video in found.labels] or list(found.labels)
     if len(videos) < len(found.labels):
         logger.info(f"Leaving out {len(found.labels) - len(videos)} predictions beyond {where}.")
-    spellings = _spellings(found, truth)
-    labels = {video: found.labels[video] for video in videos}
-    labels = _respell(labels, spellings) if spellings else labels
+    labels = _respell({video: found.labels[video] for video in videos}, _spellings(found, truth))
     _check_actions(labels, truth, read_mapping(folder), predictions)
     ends = _common_lengths(labels, truth)
     return Comparison(
         predictions={video: labels[video][: ends.get(video)] for video in videos},
         truth={video: truth[video][:end] for video, end in ends.items()},
         background=truth.background,
-        fps=fps,
-        title=folder.resolve().name,
-        part=part if listed and ends else None,
-        unpredicted=unpredicted,
+        fps=settings.fps,
+        title=dataset.name if _is_recording(dataset) else folder.resolve().name,
+        part=chosen if listed and ends else None,
+        unpredicted=[video for video in expected if video not in found.labels],
         confidences={video: each[: ends.get(video)] for video, each in found.confidences.items()},
-        media=files_by_video(folder / "videos", VIDEO_SUFFIXES),
+        media=_video_files(dataset),
     )
+
+
+def _read_truth(dataset: Path, found: Predictions, settings: Settings, **options: Any) -> Truth:
+    if _is_recording(dataset) and not options.get("source"):
+        raise NoTruthError(f"{dataset}: a recording holds no truth; name some with --truth")
+    lengths = {video: len(labels) for video, labels in found.labels.items()}
+    read = partial(read_truth, dataset, lengths=lengths, fps=settings.fps, **options)
+    truth = read(background=settings.background)
+    # The run may have been told a background that the dataset's own files do not name.
+    if not settings.background and found.background in _actions_of(truth)[1:]:
+        return read(background=found.background)
+    return truth
+
+
+def _is_recording(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (*VIDEO_SUFFIXES, ".npy", ".npz")
+
+
+def _video_files(dataset: Path) -> dict[str, Path]:
+    if dataset.suffix.lower() in VIDEO_SUFFIXES:
+        return {video_name(dataset.name): dataset}
+    return files_by_video(dataset_folder(dataset) / "videos", VIDEO_SUFFIXES)
+
+
+def _require_all(videos: list[str], present: Collection[str], lack: str, where: str) -> None:
+    if missing := [video for video in videos if video not in present]:
+        raise InputError(
+            f"{lack} for {len(missing)} of {where} ({some_of(missing)}). "
+            "Check --split and --part; --partial scores the rest."
+        )
 
 
 def _predicted_part(folder: Path, split: int, predicted: Collection[str]) -> Part:

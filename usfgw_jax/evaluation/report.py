@@ -46,7 +46,7 @@ def write_report(comparison: Comparison, out: str | Path) -> None:
 
 
 def _check_replaceable(out: Path) -> None:
-    if out.exists():
+    if out.exists() and out.stat().st_size:
         with out.open("rb") as file:
             if _SIGNATURE.encode() not in file.read(1024):
                 raise InputError(f"{out}: it exists and is not a report; choose another name")

@@ -10,7 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
@@ -69,12 +69,13 @@ def load_checkpoint(model: str) -> Checkpoint:
 
 def _download(repository: str) -> Path:
     try:
-        return Path(snapshot_download(repository, allow_patterns=list(FILES)))
+        paths = [hf_hub_download(repository, file) for file in FILES]
     except (OSError, HFValidationError) as error:
         raise InputError(
             f"{repository}: not a folder, and not to be had from huggingface.co "
             f"({str(error).splitlines()[0]})"
         ) from error
+    return Path(paths[0]).parent
 
 
 def _digest(folder: Path) -> str:
