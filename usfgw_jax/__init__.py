@@ -24,6 +24,7 @@ _HOMES = {
     "Status": "transport.solution",
     "TemporalKernel": "transport.operators",
     "distance": "transport.codes",
+    "rbf_kernel": "transport.kernels",
     "solve": "transport.solver",
     "solve_many": "transport.ragged",
     "Comparison": "evaluation.comparison",

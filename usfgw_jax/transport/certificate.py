@@ -41,7 +41,8 @@ class Iterate(NamedTuple):
 
     @classmethod
     def unexamined(cls, problem: Problem, plan: Plan, gain: Array) -> "Iterate":
-        unknown = jnp.full((), jnp.inf, gain.dtype)
+        # NaN if the prior is no distribution, so that such a problem fails without a step.
+        unknown = jnp.inf + lax.stop_gradient(problem.frames.prior[0])
         return cls(
             plan, problem.mass(plan), jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 4)
         )

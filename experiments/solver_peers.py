@@ -1,0 +1,102 @@
+"""POT and ott-jax, set up to minimise the same objective as `solve` with exact marginals."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+import ot
+from ott.geometry.geometry import Geometry
+from ott.problems.quadratic.quadratic_problem import QuadraticProblem
+from ott.solvers import linear
+from ott.solvers.linear.sinkhorn import Sinkhorn
+from ott.solvers.quadratic.gromov_wasserstein import GromovWasserstein
+
+from experiments.solver_reference import Kernels
+from usfgw_jax.transport.buckets import bucket_sizes
+
+
+def pot_plan(kernels: Kernels, beta: float, **options: Any) -> np.ndarray:
+    k_vw, k_v, k_w = kernels
+    return ot.gromov.fused_gromov_wasserstein(-k_vw, k_v, k_w, alpha=beta / (2 - beta), **options)
+
+
+def pot_batch_plans(batch: Sequence[np.ndarray], beta: float) -> np.ndarray:
+    """POT's batched proximal solver. It takes logarithms of the priors, so padding gets a trace."""
+    k_vw, k_v, k_w, a, b = batch
+    return ot.batch.solve_gromov_batch(
+        k_v,
+        k_w,
+        a=a + 1e-12,
+        b=b + 1e-12,
+        M=-k_vw,
+        alpha=beta / (2 - beta),
+        symmetric=True,
+        reg=0.05,
+        max_iter=30,
+        max_iter_inner=30,
+    ).plan
+
+
+def ott_solution(problem: Sequence[Any], beta: Any, epsilon: Any, threshold: float = 1e-3) -> Any:
+    """`problem` is the three kernels and, optionally, two normalised priors.
+
+    Of the settings tried, these were the fastest that kept the objective within 1e-3.
+    """
+    k_vw, k_v, k_w, *priors = problem
+    quadratic = QuadraticProblem(
+        Geometry(k_v),
+        Geometry(k_w),
+        Geometry(1 - k_vw),
+        (1 - beta) / beta,
+        **dict(zip("ab", priors, strict=False)),
+    )
+    solver = GromovWasserstein(
+        Sinkhorn(threshold=threshold, inner_iterations=5),
+        epsilon=epsilon / beta,
+        warm_start=True,
+        min_iterations=0,
+        threshold=10 * threshold,
+    )
+    return solver(quadratic)
+
+
+def ott_sinkhorn(cost: Any, a: Any, b: Any, epsilon: float, **options: Any) -> Any:
+    return linear.solve(Geometry(cost, epsilon=epsilon), a, b, **options)
+
+
+class Buckets:
+    """Problems padded to four shapes as `solve_many` pads them, for a peer to batch over."""
+
+    def __init__(self, problems: Sequence[Kernels], place: Callable[[Any], Any]) -> None:
+        self.shapes = [k_vw.shape for k_vw, _, _ in problems]
+        sizes = np.array(bucket_sizes([frames for frames, _ in self.shapes], power=1.5))
+        self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes)[::-1]]
+        self.batches = [
+            place(padded_batch([problems[index] for index in members])) for members in self.members
+        ]
+
+    def solve(self, solve_batch: Callable[[Any], Any]) -> list[np.ndarray]:
+        """Each problem's plan. The buckets run side by side, as they do in `solve_many`."""
+        with ThreadPoolExecutor(len(self.batches)) as pool:
+            results = pool.map(lambda batch: np.asarray(solve_batch(batch)), self.batches)
+            plans = {
+                index: plan
+                for members, batch in zip(self.members, results, strict=True)
+                for index, plan in zip(members, batch, strict=True)
+            }
+        return [plans[index][:rows, :columns] for index, (rows, columns) in enumerate(self.shapes)]
+
+
+def padded_batch(problems: Sequence[Kernels]) -> tuple[np.ndarray, ...]:
+    """The three kernels and two uniform priors, each stacked and padded with zeros."""
+
+    def stack(*arrays: np.ndarray) -> np.ndarray:
+        shape = np.max([array.shape for array in arrays], axis=0)
+        return np.stack([np.pad(x, [(0, n) for n in shape - x.shape]) for x in arrays])
+
+    def with_priors(kernels: Kernels) -> tuple[np.ndarray, ...]:
+        return *kernels, *(np.full(size, 1 / size, np.float32) for size in kernels[0].shape)
+
+    return jax.tree.map(stack, *map(with_priors, problems))

@@ -1,0 +1,68 @@
+"""The problems that the solver's benchmarks run on."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import usfgw_jax as uf
+from experiments.solver_reference import Kernels
+from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.truth import read_truth
+
+BREAKFAST_FPS = 15
+
+
+def rbf_kernels(frames: np.ndarray, actions: np.ndarray, bandwidth: float) -> Kernels:
+    """The paper's kernels, with its order weight of 0.1."""
+    times = np.arange(len(frames)) / len(frames)
+    k_vw, k_v, k_w = (
+        np.exp(-distances / bandwidth).astype(np.float32)
+        for distances in (
+            cdist(frames, actions, "sqeuclidean"),
+            cdist(frames, frames, "sqeuclidean") + 0.1 * np.abs(times[:, None] - times),
+            cdist(actions, actions, "sqeuclidean"),
+        )
+    )
+    return k_vw, k_v, k_w
+
+
+def generated_codes(rng: np.random.Generator, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each action is a random point, and each frame a noisy copy of its action."""
+    actions = 0.3 * rng.normal(size=(labels.max() + 1, 8))
+    return actions[labels] + 0.25 * rng.normal(size=(len(labels), 8)), actions
+
+
+def random_labels(rng: np.random.Generator, frames: int, actions: int) -> np.ndarray:
+    """Every action in turn, for a random time."""
+    shares = rng.dirichlet(np.full(actions, 2.0))
+    return np.repeat(np.arange(actions), 1 + rng.multinomial(frames - actions, shares))
+
+
+def generated_problems(videos: Sequence[np.ndarray]) -> list[Kernels]:
+    rng = np.random.default_rng(0)
+    return [rbf_kernels(*generated_codes(rng, labels), bandwidth=1.0) for labels in videos]
+
+
+def breakfast_videos(labels: Path | None) -> list[np.ndarray]:
+    """The 252 test videos' labels at a frame a second, or generated ones of like sizes."""
+    if labels is not None:
+        truth = read_truth(labels, part="test").values()
+        return [np.unique(video[::BREAKFAST_FPS], return_inverse=True)[1] for video in truth]
+    rng = np.random.default_rng(0)
+    lengths = np.clip(rng.lognormal(4.55, 0.85, 252), 15, 557).astype(int)
+    return [random_labels(rng, length, int(rng.integers(2, 12))) for length in lengths]
+
+
+def trained_problems(dataset: Path) -> list[Kernels]:
+    """Train the paper preset on a dataset, and take its kernels of every video there."""
+    config = uf.Config.paper()
+    with tempfile.TemporaryDirectory() as folder:
+        aligner = uf.train(dataset, config, out=Path(folder) / "run")
+        readings = aligner.read(open_dataset(dataset, part="all").videos)
+    return [
+        rbf_kernels(reading.evidence.frame_codes, reading.evidence.action_codes, config.bandwidth)
+        for reading in readings
+    ]

@@ -1,0 +1,72 @@
+"""Time solvers side by side, and judge their plans by one objective."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from experiments.solver_reference import Objective
+
+
+class Timing(NamedTuple):
+    result: Any
+    seconds: float
+    """The median of the warm runs."""
+    first_seconds: float
+    """The first run, which compiles whatever has not been compiled yet."""
+
+
+def time_calls(calls: Mapping[str, Callable[[], Any]], budget: float = 1.0) -> dict[str, Timing]:
+    """Take turns, so that a slow spell of the machine hits all alike.
+
+    Each call runs up to 15 times warm, or for `budget` seconds, but at least once.
+    """
+
+    def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+        start = time.perf_counter()
+        return jax.block_until_ready(call()), time.perf_counter() - start
+
+    first = {name: timed(call) for name, call in calls.items()}
+    warm: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(15):
+        for name, call in calls.items():
+            if sum(warm[name]) < budget:
+                warm[name].append(timed(call)[1])
+    return {
+        name: Timing(result, float(np.median(warm[name])), seconds)
+        for name, (result, seconds) in first.items()
+    }
+
+
+def excess(objectives: Sequence[Objective], plans: Sequence, reference: Sequence) -> np.ndarray:
+    """By what share each plan's objective lies above that of the reference plan."""
+    values, targets = (
+        np.array([objective.value(plan) for objective, plan in zip(objectives, each, strict=True)])
+        for each in (plans, reference)
+    )
+    return (values - targets) / np.abs(targets)
+
+
+def print_times(title: str, timings: Mapping[str, Timing], notes: Mapping[str, str]) -> None:
+    print(f"\n{title}\n{'':32}{'ms':>10}{'/ ours':>8}{'first, s':>10}")
+    ours = timings["ours"].seconds
+    for name, (_, seconds, first) in timings.items():
+        row = f"{name:32}{1e3 * seconds:10.1f}{seconds / ours:8.1f}{first:10.1f}"
+        print(f"{row}  {notes.get(name, '')}", flush=True)
+
+
+def race(
+    title: str, objectives: Sequence[Objective], calls: Mapping[str, Callable[[], Any]], judge: str
+) -> None:
+    """Time calls that return a plan for each objective, and compare them with the judge's."""
+    timings, notes = time_calls(calls), {}
+    for name, timing in timings.items():
+        above = excess(objectives, timing.result, timings[judge].result)
+        errors = map(Objective.marginal_error, objectives, timing.result)
+        notes[name] = (
+            f"objective above {judge}: mean {above.mean():+.0e}, 95% {np.quantile(above, 0.95):+.0e}"
+            f"; marginal error {np.max(list(errors)):.0e}"
+        )
+    print_times(title, timings, notes)
