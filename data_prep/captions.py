@@ -2,16 +2,18 @@
 
 import csv
 import logging
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from data_prep.common import require_files
-from usfgw_jax.data.captions import Caption, read_captions
+from usfgw_jax.data.captions import Caption
 from usfgw_jax.data.names import FEATURE_SUFFIXES
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Settings, write_settings
+from usfgw_jax.data.tables import read_table
 from usfgw_jax.data.writing import new_folder
 from usfgw_jax.errors import InputError
 
@@ -19,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 
 def write_with_arrays(
-    out: Path, captions: Iterable[Caption], arrays: Mapping[str, np.ndarray], fps: float | None
+    out: Path, captions: list[Caption], arrays: Mapping[str, np.ndarray], fps: float | None
 ) -> None:
     """A dataset from frames-by-channels arrays."""
     with new_folder(out) as folder:
@@ -47,17 +49,32 @@ def write_with_links(out: Path, captions: list[Caption], features: Path | None) 
         _write_table(folder / "captions.tsv", captions)
 
 
-def tables_by_split(folder: Path, pattern: str, splits: Mapping[str, str]) -> dict[str, Path]:
-    """The annotation files that are present. `splits` maps our names to the release's."""
-    paths = {split: folder / pattern.format(theirs) for split, theirs in splits.items()}
-    if present := {split: path for split, path in paths.items() if path.is_file()}:
-        return present
-    raise InputError(f"{folder}: has none of {some_of(path.name for path in paths.values())}")
+def read_split_tables(
+    folder: Path, files: Mapping[str, str], name_column: str, text_column: str
+) -> list[Caption]:
+    """The captions of a release with one file for each split. Not every file need be there."""
+    captions = []
+    for split, file in files.items():
+        if not (folder / file).is_file():
+            continue
+        columns = {"name": [name_column], "text": [text_column]}
+        for row in read_table(folder / file, columns, prose=True):
+            if not row["name"]:
+                raise InputError(f"{row.place}: {name_column} is empty")
+            if row["text"]:
+                captions.append(Caption(row["name"], split, row["text"]))
+            else:
+                logger.warning("%s: left out, as %s is empty", row.place, text_column)
+    if not captions:
+        raise InputError(f"{folder}: found no sentences in {some_of(files.values())}")
+    return captions
 
 
-def _write_table(path: Path, captions: Iterable[Caption]) -> None:
+def _write_table(path: Path, captions: list[Caption]) -> None:
+    counts = Counter(caption.name for caption in set(captions))
+    if twice := sorted(name for name, count in counts.items() if count > 1):
+        raise InputError(f"listed with two sentences or in two splits: {some_of(twice)}")
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(["id", "split", "text"])
         writer.writerows([row.name, row.split, " ".join(row.text.split())] for row in captions)
-    read_captions(path)  # refuses a video that is in two splits

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from data_prep.captions import tables_by_split, write_with_links
+from data_prep.captions import read_split_tables, write_with_links
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption
-from usfgw_jax.data.tables import read_table
 
-_SPLITS = {"train": "train", "validation": "val", "test": "test"}
-_COLUMNS = {"name": ["SENTENCE_NAME"], "text": ["SENTENCE"]}
+_FILES = {
+    "train": "how2sign_realigned_train.csv",
+    "validation": "how2sign_realigned_val.csv",
+    "test": "how2sign_realigned_test.csv",
+}
 
 
 def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
@@ -19,11 +20,7 @@ def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
         out: The dataset folder to make.
         features: A folder with a file for each sentence's clip, named by SENTENCE_NAME.
     """
-    captions = [
-        Caption(row["name"], split, row["text"])
-        for split, path in tables_by_split(release, "how2sign_realigned_{}.csv", _SPLITS).items()
-        for row in read_table(path, _COLUMNS, prose=True)
-    ]
+    captions = read_split_tables(release, _FILES, "SENTENCE_NAME", "SENTENCE")
     write_with_links(out, captions, features)
 
 

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from data_prep.captions import tables_by_split, write_with_links
+from data_prep.captions import read_split_tables, write_with_links
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption
-from usfgw_jax.data.tables import read_table
 
-_SPLITS = {"train": "train", "validation": "dev", "test": "test"}
-_COLUMNS = {"name": ["name"], "text": ["translation"]}
+_FILES = {
+    "train": "PHOENIX-2014-T.train.corpus.csv",
+    "validation": "PHOENIX-2014-T.dev.corpus.csv",
+    "test": "PHOENIX-2014-T.test.corpus.csv",
+}
 
 
 def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
@@ -19,11 +20,7 @@ def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
         out: The dataset folder to make.
         features: A folder with a file for each video, named as in the corpus.
     """
-    captions = [
-        Caption(row["name"], split, row["text"])
-        for split, path in tables_by_split(release, "PHOENIX-2014-T.{}.corpus.csv", _SPLITS).items()
-        for row in read_table(path, _COLUMNS, prose=True)
-    ]
+    captions = read_split_tables(release, _FILES, "name", "translation")
     write_with_links(out, captions, features)
 
 

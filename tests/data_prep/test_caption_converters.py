@@ -75,3 +75,13 @@ def test_transcripts_become_captions(real_data, tmp_path):
 def test_a_folder_without_annotations_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"how2sign_realigned_train\.csv"):
         how2sign.convert(tmp_path, out=tmp_path / "out")
+
+
+def test_rows_that_are_no_sentences_are_named(tmp_path, caplog):
+    write(tmp_path, {"PHOENIX-2014-T.dev.corpus.csv": "name|translation\na|regen\nTotal|\n"})
+    phoenix.convert(tmp_path, out=tmp_path / "out")
+    assert [row.name for row in read_captions(tmp_path / "out" / "captions.tsv")] == ["a"]
+    assert "line 3: left out" in caplog.text
+    write(tmp_path, {"PHOENIX-2014-T.test.corpus.csv": "name|translation\na|regen\n"})
+    with pytest.raises(InputError, match="two splits: 'a'"):
+        phoenix.convert(tmp_path, out=tmp_path / "again")
