@@ -17,7 +17,7 @@ class RetrievalConfig:
     seed: int = 0
     """Fixes the validation part, the first weights, the batches and all noise."""
     steps: int | None = None
-    """Optimiser steps. By default 50 epochs, and at least 1,000 steps."""
+    """Optimiser steps. By default 40 epochs, and at least 1,000 steps."""
     batch_size: int = 32
     """Video-sentence pairs in a step."""
     learning_rate: float = 0.007

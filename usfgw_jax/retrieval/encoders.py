@@ -17,7 +17,6 @@ from usfgw_jax.retrieval.tokenizer import NOTHING
 _FRAME_NOISE, _CHANNEL_SHIFT, _CHANNEL_GAIN = 0.3, 0.3, 0.15
 _CLIP_DROPOUT, _LAYER_DROPOUT = 0.1, 0.2
 _FRAGMENT_DROPOUT, _TEXT_DROPOUT = 0.35, 0.3
-_GATE_GAIN = 8.0  # lets a gate close fully in spite of weight decay
 
 
 class Encoding(NamedTuple):
@@ -54,9 +53,6 @@ class VideoEncoder(nn.Module):
     @nn.compact
     def __call__(self, video: Padded, training: bool = False) -> Encoding:
         config, frames = self.config, video.values
-        # A video's mean may tell what it shows, or only who recorded it: training finds out which.
-        gate = self.param("mean_gate", nn.initializers.zeros, frames.shape[1:])
-        frames -= nn.sigmoid(_GATE_GAIN * gate) * frames.mean(0, where=video.mask[:, None])
         if training:
             frames = _disturb(self.make_rng("dropout"), frames)
         mask = video.mask[:: config.frames_per_clip]

@@ -14,7 +14,7 @@ from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.config import RetrievalConfig
-from usfgw_jax.retrieval.tokenizer import Tokenizer, Word
+from usfgw_jax.retrieval.tokenizer import NOTHING, Tokenizer, Word, normalise
 from usfgw_jax.training.model import Arrays
 
 Text = str | Features
@@ -90,9 +90,10 @@ class PieceInput:
     def __call__(self, text: Text) -> np.ndarray:
         if not isinstance(text, str):
             raise InputError("this model was trained on sentences, not on text features")
-        if not (pieces := self.tokenizer.pieces(text)):
+        pieces = self.tokenizer.pieces(text)
+        if not pieces and not normalise(text):
             raise InputError(f"the sentence {text!r} has no words")
-        return self.fragments[pieces]
+        return self.fragments[pieces or [NOTHING]]
 
     def words(self, text: Any) -> list[Word]:
         return self.tokenizer.words(text)

@@ -28,7 +28,7 @@ def format_metrics(metrics: Mapping[str, float]) -> str:
         recalls = [100 * metrics[f"{name}_r@{cutoff}"] for cutoff in CUTOFFS]
         ranks = [metrics[f"{name}_median_rank"], metrics[f"{name}_mean_rank"]]
         lines.append(title + "".join(f"{value:13.1f}" for value in recalls + ranks))
-    lines.append(f"{metrics['videos']} videos, {metrics['sentences']} distinct sentences")
+    lines.append(f"{metrics['videos']:.0f} videos, {metrics['sentences']:.0f} distinct sentences")
     return "\n".join(lines)
 
 

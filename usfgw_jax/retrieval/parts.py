@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,15 +39,23 @@ def training_and_validation(
     usable = with_captions([video for video in videos if video.split != "test"])
     training = [video for video in usable if video.split == "train"]
     validation = [video for video in usable if video.split == "validation"]
-    sentences = number_sentences(training)
-    distinct = len(set(sentences))
+    distinct = len(set(number_sentences(training)))
     if distinct < 2:
         raise InputError(f"training needs two different captions or more, and has {distinct}")
     count = min(int(_HELD_OUT_SHARE * distinct), _MOST_HELD_OUT)
     if validation or count < _FEWEST_HELD_OUT:
         return training, validation
-    held_out = np.isin(sentences, np.random.default_rng(seed).permutation(distinct)[:count])
+    return hold_out(training, count, seed)
+
+
+def hold_out(
+    videos: Sequence[CaptionedVideo], count: int, seed: int
+) -> tuple[list[CaptionedVideo], list[CaptionedVideo]]:
+    """Set all videos of `count` random sentences apart: the rest, and that validation part."""
+    sentences = number_sentences(videos)
+    chosen = np.random.default_rng(seed).permutation(sentences.max() + 1)[:count]
+    marked = list(zip(videos, np.isin(sentences, chosen), strict=True))
     return (
-        [video for video, held in zip(training, held_out, strict=True) if not held],
-        [video for video, held in zip(training, held_out, strict=True) if held],
+        [video for video, is_held in marked if not is_held],
+        [replace(video, split="validation") for video, is_held in marked if is_held],
     )

@@ -106,7 +106,7 @@ class Retriever:
     def evaluate(
         self, dataset: Collection, part: str = "test", *, orientation: Orientation | None = None
     ) -> dict[str, float]:
-        """Recalls and ranks in both directions, over one part of a folder or the given videos."""
+        """Recalls and ranks in both directions, over one part of a dataset."""
         videos = with_captions(self.open(dataset, [part], orientation))
         sentences = distinct_sentences(videos)
         numbers = {video.text: number for number, video in enumerate(sentences)}
@@ -118,11 +118,15 @@ class Retriever:
     def open(
         self, dataset: Collection, parts: Sequence[str], orientation: Orientation | None
     ) -> Sequence[CaptionedVideo]:
-        """Videos that are known to fit this model."""
+        """The videos of these parts, known to fit this model. A list of one split is all taken."""
         width = self.embedder.video_input.width
         if isinstance(dataset, str | Path):
             self.origin.require_same(Path(dataset))
             return open_captions(dataset, parts, orientation=orientation, width=width)
+        if len({video.split for video in dataset}) > 1:
+            dataset = [video for video in dataset if video.split in parts]
+        if not dataset:
+            raise InputError(f"no video has the split {' or '.join(parts)}")
         require_width({video.name: video.features for video in dataset}, width)
         return dataset
 

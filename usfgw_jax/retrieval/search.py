@@ -103,7 +103,7 @@ class SearchIndex:
 
     def _check_words(self, text: Text) -> None:
         words = self._embedder.text_input.words(text)
-        unknown = [word.text for word in words if not word.is_known]
+        unknown = [word.text for word in words if not word.pieces]
         if len(unknown) == len(words):
             raise InputError(f"no training caption has the letters of {some_of(unknown)}")
         if unknown:

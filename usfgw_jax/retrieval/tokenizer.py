@@ -19,11 +19,7 @@ _WORD_START = "\N{LOWER ONE EIGHTH BLOCK}"  # SentencePiece's mark for a space
 
 class Word(NamedTuple):
     text: str
-    pieces: list[int]
-
-    @property
-    def is_known(self) -> bool:
-        return any(piece != NOTHING for piece in self.pieces)
+    pieces: list[int]  # none if training never saw any of its letters
 
 
 def normalise(text: str) -> str:
@@ -77,8 +73,9 @@ class Tokenizer:
         return [Word(word, self.pieces(word)) for word in normalise(text).split()]
 
     def pieces(self, text: str) -> list[int]:
-        space = self.processor.piece_to_id(_WORD_START)
-        return [piece for piece in self.processor.encode(normalise(text)) if piece != space]
+        """Unknown letters say nothing about a video, and are left out."""
+        skipped = NOTHING, self.processor.piece_to_id(_WORD_START)
+        return [piece for piece in self.processor.encode(normalise(text)) if piece not in skipped]
 
     def fragment_table(self) -> np.ndarray:
         """[pieces, FRAGMENTS]: each piece's own id, then ids for runs of its letters.

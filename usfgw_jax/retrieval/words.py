@@ -31,7 +31,7 @@ def place_words(
     spans = []
     bounds = np.cumsum([0, *(len(word.pieces) for word in words)])
     for word, (first, last) in zip(words, pairwise(bounds), strict=True):
-        if not word.is_known:
+        if not word.pieces:
             continue
         attention = softmax(cosines[first:last] / TEMPERATURE, axis=1).mean(axis=0)
         peak = attention.argmax()
