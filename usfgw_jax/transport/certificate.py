@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp
+from usfgw_jax.transport.numerics import TINY, column_totals, divergence, log_sum_exp
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
 
 
@@ -19,7 +19,8 @@ class Certificate(NamedTuple):
     """L1, of an exact action marginal. An exact frame marginal holds by construction."""
 
     def holds(self, tol: Array) -> Array:
-        return (self.gap <= tol) & (self.marginal_error <= 10 * tol)
+        # The margin covers the rounding of the gap itself.
+        return (self.gap <= 0.95 * tol) & (self.marginal_error <= 10 * tol)
 
 
 class Iterate(NamedTuple):
@@ -72,7 +73,7 @@ def _certify(
         return jnp.maximum(parts - rounding**2 * mass, 0)
 
     best = frame_potential(problem, gain, potential)
-    regret = jnp.sum(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices), 0)
+    regret = column_totals(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices))
     weight = frames.tau + epsilon
     logits = jnp.where(frames.exact, 0, best / (weight + TINY))
     frame_gap = regret + weight * imbalance(frames, frames.mass(plan.frames), plan.frames, logits)

@@ -11,8 +11,8 @@ from jax.typing import ArrayLike
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport import checks, numerics
-from usfgw_jax.transport.numerics import TINY, repeat, varying_like
-from usfgw_jax.transport.scaling import Search, column_sums, exponentiate, find_shift, row_masses
+from usfgw_jax.transport.numerics import TINY, column_totals, repeat, varying_like
+from usfgw_jax.transport.scaling import Search, column_sums, find_shift, row_masses
 
 # A CPU solves as many problems at a time as stay in its cache.
 _CPU_BATCH_ENTRIES = 2**15
@@ -109,7 +109,7 @@ def _transport_one(
 
     def shifted(shift: Array) -> Array:
         logits = lax.stop_gradient(cost) / -epsilon + (jnp.log(rows) - shift)[:, None]
-        return exponentiate(logits)[0]
+        return jnp.exp(logits - logits.max(0))
 
     def search_further(total: Search) -> Search:
         matrix = shifted(total.shift)
@@ -129,5 +129,5 @@ def _transport_one(
         varying_like((cost, epsilon, tol, limit), start),
     )
     matrix = shifted(total.shift)
-    plan = matrix * (columns / numerics.matmul(jnp.ones_like(rows), matrix))
+    plan = matrix * (columns / column_totals(matrix))
     return Transport(plan, jnp.sum(plan * cost), total.error <= tol)

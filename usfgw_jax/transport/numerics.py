@@ -18,6 +18,11 @@ def matmul(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision=lax.Precision.HIGHEST)
 
 
+def column_totals(matrix: Array) -> Array:
+    """`matrix.sum(0)` as a product, which XLA runs several times faster on a CPU."""
+    return matmul(jnp.ones(len(matrix), matrix.dtype), matrix)
+
+
 def masked_log(mass: Array) -> Array:
     """The logarithm, with a gradient of zero where it is minus infinity."""
     return jnp.where(mass > 0, jnp.log(jnp.where(mass > 0, mass, 1)), -jnp.inf)
@@ -26,7 +31,7 @@ def masked_log(mass: Array) -> Array:
 def log_sum_exp(logits: Array) -> Array:
     """Over the first axis. Lighter to compile than the general one, as some entry is finite."""
     peak = lax.stop_gradient(logits.max(0))
-    return peak + jnp.log(jnp.exp(logits - peak).sum(0))
+    return peak + jnp.log(column_totals(jnp.exp(logits - peak)))
 
 
 def divergence(mass: Array, other: Array, log_ratio: Array) -> Array:

@@ -7,7 +7,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.numerics import TINY, divergence, log_sum_exp, masked_log, matmul
+from usfgw_jax.transport.numerics import (
+    TINY,
+    column_totals,
+    divergence,
+    log_sum_exp,
+    masked_log,
+    matmul,
+)
 from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 
 
@@ -132,9 +139,9 @@ class Problem(NamedTuple):
 
     def frame_terms(self, plan: Plan, mass: Array, structure: Array) -> list[Array]:
         """Each frame's linear, quadratic and KL terms, given `backward(mass)` or its like."""
-        entropy = jnp.sum(mass * (plan.choices + plan.frames), 0)
+        entropy = column_totals(mass * (plan.choices + plan.frames))
         penalties = self.frames.penalties(self.frames.mass(plan.frames), plan.frames)
-        linear, quadratic = -jnp.sum(mass * self.linear, 0), -jnp.sum(mass * structure, 0)
+        linear, quadratic = -column_totals(mass * self.linear), -column_totals(mass * structure)
         return [linear, quadratic, penalties + self.epsilon * entropy]
 
     def action_term(self, action_mass: Array) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from usfgw_jax.transport.numerics import matmul, repeat, varying_like
 
@@ -21,12 +21,6 @@ class Search(NamedTuple):
     error: Array
     """The rows' L1 error, as the last move judged it."""
     steps: Array
-
-
-def exponentiate(logits: Array) -> tuple[Array, Array]:
-    """`exp(logits)` with each column's peak taken off, and the peaks."""
-    peak = lax.stop_gradient(logits.max(0))
-    return jnp.exp(logits - peak), peak
 
 
 def column_sums(matrix: Array, shift: Array) -> Array:

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.custom_derivatives import zero_from_primal
 from jax.scipy.linalg import cho_factor, cho_solve
 
 from usfgw_jax.transport.certificate import Iterate
 from usfgw_jax.transport.numerics import TINY, matmul
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
-from usfgw_jax.transport.scaling import Search, column_sums, exponentiate, find_shift, row_masses
+from usfgw_jax.transport.scaling import Search, column_sums, find_shift, row_masses
 
 _NEWTON_STEPS = 10
 _NEWTON_RADIUS = 3.0
@@ -61,12 +61,14 @@ def proximal_plan(
     frames, actions, potential = problem.frames, problem.actions, iterate.potential
     temperature = rho + problem.epsilon
     centre = jnp.clip(iterate.plan.choices, -DEPTH, 80)
-    logits = (iterate.gain - potential[:, None] + rho * centre) / temperature
-    matrix, peak = exponentiate(logits + actions.log_prior[:, None])
+    scores = iterate.gain - potential[:, None] + rho * centre
+    # Take the peaks off before dividing: large logits would be too coarse in float32.
+    peak = lax.stop_gradient((scores + temperature * actions.log_prior[:, None]).max(0))
+    logits = (scores - peak) / temperature
     frame_give = temperature * frames.softness / (1 + temperature * frames.softness)
     subproblem = _Subproblem(
-        matrix=matrix,
-        frame_logits=frames.centre(frame_give * (peak + iterate.plan.frames * rho / temperature)),
+        matrix=jnp.exp(logits + actions.log_prior[:, None]),
+        frame_logits=frames.centre(frame_give * (peak + rho * iterate.plan.frames) / temperature),
         action_logits=potential * actions.softness,
         frames=frames,
         actions=actions,
@@ -76,7 +78,7 @@ def proximal_plan(
     search = _newton_search(subproblem, tolerance)
     shift = search.shift
     sums, frame_ratio = subproblem.frame_side(shift)
-    plan = Plan(logits - peak - shift[:, None] - jnp.log(sums), frames.rescale(frame_ratio))
+    plan = Plan(logits - shift[:, None] - jnp.log(sums), frames.rescale(frame_ratio))
     return plan, potential + temperature * shift, search
 
 
