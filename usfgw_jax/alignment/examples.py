@@ -41,9 +41,12 @@ class Examples:
     def __len__(self) -> int:
         return len(self.videos)
 
+    def padded_length(self, batch: np.ndarray) -> int:
+        return self.config.window or int(self.padded_lengths[self.videos[batch]].max())
+
     def load(self, share: Share, steps: DiskCache, targets: Targets | None) -> Example:
         """`targets` holds those of all videos, end to end."""
-        length = self.config.window or self.padded_lengths[self.videos[share.whole]].max()
+        length = self.padded_length(share.whole)
         pairs = zip(self.videos[share.indices].tolist(), share.rngs, strict=True)
         return stack([self._load(video, length, rng, steps, targets) for video, rng in pairs])
 

@@ -86,6 +86,9 @@ class AlignmentTask(Task):
         targets = Targets(**state["targets"]) if "targets" in state else None
         return self.source.load(share, self._cached_steps(Scaler(**state["scaler"])), targets)
 
+    def shape(self, whole: np.ndarray) -> int:
+        return self.source.padded_length(whole)
+
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
         network = self._network(Scaler(**state["scaler"]))
         objective = Objective(self.config, network, self.alignment_loss, self.background)

@@ -36,15 +36,19 @@ class Schedule:
     def largest_batch(self) -> int:
         return math.ceil(self.examples / self.steps_per_epoch)
 
-    def shares(self, steps: range, slots: int, local: slice) -> Iterator[Share]:
-        """For each step, the `local` part of its batch when filled up to `slots` examples."""
+    def batches(self, steps: range) -> Iterator[tuple[int, np.ndarray]]:
+        """Each step, with the indices of its examples."""
         batches: list[np.ndarray] = []
         for step in steps:
             epoch, position = divmod(step, self.steps_per_epoch)
             if position == 0 or not batches:
                 order = np.random.default_rng([self.seed, _SHUFFLE, epoch])
                 batches = np.array_split(order.permutation(self.examples), self.steps_per_epoch)
-            whole = batches[position]
+            yield step, batches[position]
+
+    def shares(self, steps: range, slots: int, local: slice) -> Iterator[Share]:
+        """For each step, the `local` part of its batch when filled up to `slots` examples."""
+        for step, whole in self.batches(steps):
             indices = np.resize(whole, slots)[local]
             real = np.arange(slots)[local] < len(whole)
             rngs = [np.random.default_rng([self.seed, _EXAMPLE, step, i]) for i in indices]

@@ -26,6 +26,16 @@ def shard(
     return jax.shard_map(precise, mesh=mesh, in_specs=inputs, out_specs=output, check_vma=False)
 
 
+def compiler_options() -> dict[str, Any]:
+    """On a CPU, compiling is much of a run. These halve it, and cost the programs little."""
+    if jax.default_backend() != "cpu":
+        return {}
+    options: dict[str, Any] = {"xla_backend_optimization_level": 2}
+    if jax.__version_info__ < (0, 11):  # later versions have no such choice
+        options["xla_cpu_use_fusion_emitters"] = False
+    return options
+
+
 def whole_batch(tree: Any) -> Any:
     """Inside a loss: the rows of all devices, in order. Gradients flow back to their owners."""
     return jax.lax.all_gather(tree, AXIS, tiled=True)
@@ -83,7 +93,7 @@ def map_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], An
     """
     batched = jax.vmap(function, in_axes=(None, 0))
 
-    @jax.jit(static_argnums=0)
+    @jax.jit(static_argnums=0, compiler_options=compiler_options())
     def run(mesh: Mesh, shared: Any, batch: Any) -> Any:
         return shard(batched, mesh, (COPIED, SPLIT), SPLIT)(shared, batch)
 

@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 
 from usfgw_jax.training.batches import Share
-from usfgw_jax.training.devices import AXIS, COPIED, SPLIT, shard, whole_batch
+from usfgw_jax.training.devices import AXIS, COPIED, SPLIT, compiler_options, shard, whole_batch
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task
 
@@ -67,8 +68,9 @@ def build_step(task: Task, mesh: Mesh) -> Any:
 
         updates, optimizer = task.optimizer.update(gradient, learner.optimizer, learner.params)
         params = optax.apply_updates(learner.params, updates)
-        # Norms also catch finite gradients whose squares would overflow the optimiser's moments.
-        finite = jnp.isfinite(metrics["loss"] + optax.tree.norm((gradient, params)))
+        finite = jnp.isfinite(
+            metrics["loss"] + _sum_of_squares(gradient) + _sum_of_squares(updates)
+        )
         params, optimizer = optax.tree.where(
             finite, (params, optimizer), (learner.params, learner.optimizer)
         )
@@ -78,7 +80,13 @@ def build_step(task: Task, mesh: Mesh) -> Any:
             rows = _rewrite_rows(rows, *whole_batch((targets, outcome.rows)))
         return Learner(params, optimizer, rows), {**metrics, "skipped": ~finite}
 
-    return jax.jit(shard(step, mesh, (COPIED, COPIED, SPLIT), COPIED), donate_argnums=0)
+    sharded = shard(step, mesh, (COPIED, COPIED, SPLIT), COPIED)
+    return jax.jit(sharded, donate_argnums=0, compiler_options=compiler_options())
+
+
+def _sum_of_squares(tree: Arrays) -> jax.Array:
+    """It overflows whenever the optimiser's moments would. One vector compiles faster than many."""
+    return jnp.square(ravel_pytree(tree)[0]).sum()
 
 
 def _rewrite_rows(rows: Arrays, targets: jax.Array, new_rows: Arrays) -> Arrays:

@@ -1,10 +1,11 @@
 """What a task gives the training loop, and what the loop gives it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import optax
 
 from usfgw_jax.training.batches import Share
@@ -58,6 +59,10 @@ class Task(ABC):
     @abstractmethod
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
         """A pure function. `devices.whole_batch` reaches the examples of the other devices."""
+
+    def shape(self, whole: np.ndarray) -> Hashable:
+        """What sets the shapes of a batch. If told, the loop compiles all shapes side by side."""
+        return None
 
     def refresh(self, step: int, variables: Variables) -> tuple[Arrays, dict[str, float]]:
         """A new state and values to log, made on the host after each of `refresh_steps`."""

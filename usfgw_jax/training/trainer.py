@@ -1,6 +1,7 @@
 """A task's variables on the devices, and the steps that change them."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
 
@@ -42,10 +43,9 @@ class Trainer:
             if not self.step < end <= task.steps:
                 continue
             state = self._placement.copy(self._state)
-            shares = self._schedule.shares(
-                range(self.step, end), self._placement.slots, self._placement.local_slots
-            )
-            with closing(prefetch(self._load, shares)) as batches:
+            steps = range(self.step, end)
+            self._compile_ahead(take_step, state, steps)
+            with closing(prefetch(self._load, self._shares(steps))) as batches:
                 for inputs in batches:
                     self._learner, metrics = take_step(self._learner, state, inputs)
                     self.step += 1
@@ -61,6 +61,20 @@ class Trainer:
         arrays = self.variables()._asdict()
         arrays["optimizer"] = _name_leaves(to_host(self._learner.optimizer))
         return Checkpoint(self.step, arrays, dict(self.progress.counts))
+
+    def _compile_ahead(self, take_step: Any, state: Arrays, steps: range) -> None:
+        """Much of a compilation uses one core, so several at once take little longer than one."""
+        epoch = self._schedule.batches(steps[: self._schedule.steps_per_epoch])
+        step_by_shape = {self._task.shape(whole): step for step, whole in epoch}
+        if len(step_by_shape) == 1:
+            return
+        with ThreadPoolExecutor() as pool:
+            for step in step_by_shape.values():
+                [inputs] = map(self._load, self._shares(range(step, step + 1)))
+                pool.submit(take_step.lower(self._learner, state, inputs).compile)
+
+    def _shares(self, steps: range) -> Iterator[Share]:
+        return self._schedule.shares(steps, self._placement.slots, self._placement.local_slots)
 
     def _load(self, share: Share) -> Inputs:
         return self._placement.split(load_inputs(self._task, share, self._state))
