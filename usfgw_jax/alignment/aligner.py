@@ -14,7 +14,7 @@ import numpy as np
 
 from usfgw_jax.alignment.config import Config, Given
 from usfgw_jax.alignment.decoding import Alignment, make_segments, merge_short_segments
-from usfgw_jax.alignment.inputs import Sampling, Scaler, read_steps
+from usfgw_jax.alignment.inputs import Sampling, read_steps
 from usfgw_jax.alignment.network import Network, log_affinities
 from usfgw_jax.alignment.order import best_in_order
 from usfgw_jax.alignment.padding import map_videos, pad
@@ -25,6 +25,7 @@ from usfgw_jax.alignment.set_prediction import predict_set
 from usfgw_jax.alignment.weak_labels import WeakLabel
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.predictions import write_predictions
 from usfgw_jax.models.autoencoders import means

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.inputs import Sampling, Scaler, read_steps
+from usfgw_jax.alignment.inputs import Sampling, read_steps
 from usfgw_jax.data.dataset import Dataset, Features
+from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.training.hosts import map_hosts
 
 LEADING_CHANNELS = 32
@@ -19,6 +20,7 @@ _TIMED_FRAMES = 4096
 _TIMED_COMPONENTS = 8
 _STEPS_PER_ACTION = 24
 _STEPS_PER_MEMORY = 8
+_AMPLE_STEPS = 250_000  # in a dataset: finer steps cost more time than they are worth
 
 
 def choose_stride(dataset: Dataset, config: Config) -> int:
@@ -34,7 +36,7 @@ def choose_stride(dataset: Dataset, config: Config) -> int:
         return 1
     # A set does not tell one long action from many short repeats, but the features do.
     memory = _memory(_spread(dataset, _TIMED_VIDEOS))
-    return max(1, min(stride, memory // _STEPS_PER_MEMORY))
+    return max(1, min(stride, max(memory // _STEPS_PER_MEMORY, frames // _AMPLE_STEPS)))
 
 
 def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
@@ -48,20 +50,7 @@ def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
 
     steps = np.concatenate(map_hosts(lambda share: [sample(video) for video in share], videos))
     wide = config.components is not None and steps.shape[1] > LEADING_CHANNELS
-    return _fit(steps, config.components if wide else None)
-
-
-def _fit(steps: np.ndarray, components: int | None) -> Scaler:
-    mean, deviation = steps.mean(0, dtype=float), steps.std(0, dtype=float)
-    varies = deviation > 1e-6 * np.abs(mean)  # more than rounding does
-    scale = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
-    scaler = Scaler(mean.astype(np.float32), scale.astype(np.float32))
-    if components is None:
-        return scaler
-    standard = scaler(steps)
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    kept = slice(-1, -components - 1, -1)
-    return scaler._replace(basis=axes[:, kept] / np.sqrt(variances[kept].mean() + 1e-6))
+    return Scaler.fit(steps, config.components if wide else None)
 
 
 def _memory(videos: Sequence[Features]) -> int:
@@ -70,7 +59,7 @@ def _memory(videos: Sequence[Features]) -> int:
     def sample(share: Sequence[Features]) -> list[np.ndarray]:
         return [video.read(_evenly(video.shape[0], 64)) for video in share]
 
-    scaler = _fit(np.concatenate(map_hosts(sample, videos)), _TIMED_COMPONENTS)
+    scaler = Scaler.fit(np.concatenate(map_hosts(sample, videos)), _TIMED_COMPONENTS)
 
     def autocovariance(video: Features) -> np.ndarray:
         start = Sampling(min(video.shape[0], _TIMED_FRAMES), stride=1)

@@ -1,6 +1,7 @@
 """Every setting of training and alignment. A preset is one value of `Config`."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args, get_origin
 
@@ -30,6 +31,8 @@ class Config:
     # Autoencoders
     context: Literal["convolution", "gru"] = "convolution"
     hidden_sizes: tuple[int, ...] = (64,)
+    action_sizes: tuple[int, ...] | None = None
+    """The hidden sizes of the action autoencoder, if they are not the same."""
     latent_size: int = 32
     probabilistic: bool = False
     dropout: float = 0.2
@@ -43,7 +46,7 @@ class Config:
     smoothing: float = 3.0
     """The width of the temporal kernel."""
     beta: float = 0.75
-    tau: tuple[float, float] = (math.inf, 0.5)
+    tau: tuple[float, float] = (math.inf, 1.0)
     epsilon: float = 0.25
     tol: float = 1e-3
     max_iterations: int | None = None
@@ -80,9 +83,9 @@ class Config:
     def __post_init__(self) -> None:
         if not isinstance(self.tau, tuple | list):
             object.__setattr__(self, "tau", (self.tau, self.tau))
-        for name in "tau", "hidden_sizes":  # lists, as JSON gives them, cannot key a compilation
-            object.__setattr__(self, name, tuple(getattr(self, name)))
         for field in fields(self):
+            if isinstance(value := getattr(self, field.name), list):  # as JSON gives them
+                object.__setattr__(self, field.name, tuple(value))
             _check_setting(field.name, field.type, getattr(self, field.name))
         if not self.warm_start_rounds and (self.loss == "cross_entropy" or self.window):
             raise InputError("cross_entropy and window need the plans of a warm start")
@@ -99,6 +102,19 @@ class Config:
         if name not in ("default", "paper"):
             raise InputError(f"the presets are 'default' and 'paper', not {name!r}")
         return cls.paper(**changes) if name == "paper" else cls(**changes)
+
+    @property
+    def numbers(self) -> dict[str, Any]:
+        """The settings that compiled programs take as arguments: sweeping them compiles nothing."""
+        import numpy as np  # late, because the command line reads this module as it starts
+
+        return {name: np.float32(getattr(self, name)) for name in _NUMBERS}
+
+    def traced(self, numbers: dict[str, Any]) -> Self:
+        """A copy for use inside a compiled program, holding its `numbers` arguments."""
+        config = copy(self)
+        vars(config).update(numbers, tau=tuple(numbers["tau"]))
+        return config
 
     @property
     def solver_keywords(self) -> dict[str, Any]:
@@ -136,8 +152,16 @@ _PAPER: dict[str, Any] = {
     "merged_length": 2,
 }
 
+_NUMBERS = "bandwidth", "order_weight", "smoothing", "beta", "tau", "epsilon", "gamma"
 _POSITIVE = {"stride", "rate", "components", "hidden_sizes", "latent_size", "bandwidth"}
-_POSITIVE |= {"smoothing", "window", "batch_size", "learning_rate", "max_iterations"}
+_POSITIVE |= {
+    "smoothing",
+    "window",
+    "batch_size",
+    "learning_rate",
+    "max_iterations",
+    "action_sizes",
+}
 _FRACTIONS = {"beta", "dropout", "momentum"}
 
 

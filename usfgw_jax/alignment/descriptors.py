@@ -13,15 +13,15 @@ _STILL = 0.05  # a smaller deviation counts as none
 
 
 def local_statistics(steps: np.ndarray) -> np.ndarray:
-    """The running mean, log deviation and slope."""
+    """Each step, with the running log deviation and slope."""
 
     def smooth(values: np.ndarray, width: float, order: int = 0) -> np.ndarray:
         return gaussian_filter1d(values, width, axis=0, order=order, mode="nearest")
 
     leading = steps[:, :LEADING_CHANNELS]
-    variance = np.maximum(smooth(leading**2, 1.5) - smooth(leading, 1.5) ** 2, 0)
+    variance = np.maximum(smooth(leading**2, 1) - smooth(leading, 1) ** 2, 0)
     log_deviation = np.log(variance + _STILL**2) / 2
-    return np.hstack([smooth(steps, 1), log_deviation, 4 * smooth(leading, 2, order=1)])
+    return np.hstack([steps, log_deviation, 4 * smooth(leading, 2, order=1)])
 
 
 class Describer(NamedTuple):

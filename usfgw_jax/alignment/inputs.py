@@ -6,24 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from usfgw_jax.data.dataset import Features
+from usfgw_jax.data.scaler import Scaler
 
 _VALUES_PER_READ = 2**22
-_OUTLIER = 10.0  # standard deviations
-
-
-class Scaler(NamedTuple):
-    mean: np.ndarray
-    scale: np.ndarray  # zero for a constant channel
-    basis: np.ndarray | None = None  # [channels, components]
-
-    def __call__(self, frames: np.ndarray) -> np.ndarray:
-        standard = np.clip((frames - self.mean) * self.scale, -_OUTLIER, _OUTLIER)
-        return (standard if self.basis is None else standard @ self.basis).astype(np.float32)
-
-    @property
-    def channels(self) -> int:
-        """How many come out."""
-        return len(self.mean) if self.basis is None else self.basis.shape[1]
 
 
 class Sampling(NamedTuple):

@@ -19,10 +19,12 @@ class Network:
 
     @classmethod
     def create(cls, config: Config, channels: int, vocabulary_size: int) -> "Network":
-        shared = config.latent_size, config.hidden_sizes, config.probabilistic
+        latent, sizes, gaussian = config.latent_size, config.hidden_sizes, config.probabilistic
         return cls(
-            FrameAutoencoder(channels, *shared, context=config.context, dropout=config.dropout),
-            ActionAutoencoder(vocabulary_size, *shared),
+            FrameAutoencoder(
+                channels, latent, sizes, gaussian, config.context, dropout=config.dropout
+            ),
+            ActionAutoencoder(vocabulary_size, latent, config.action_sizes or sizes, gaussian),
         )
 
     @jax.jit(static_argnums=0)

@@ -1,7 +1,7 @@
 """The US-FGW problem of one video under a `Config`, and solving it for many videos."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -17,6 +17,8 @@ from usfgw_jax.transport.solution import Solution
 from usfgw_jax.transport.solver import solve
 
 Result = TypeVar("Result")
+
+_PROGRAM_SETTINGS = "kernel", "tol", "max_iterations", "method"
 
 
 class Evidence(NamedTuple):
@@ -47,7 +49,7 @@ def solve_video(config: Config, evidence: Evidence, mask: jax.Array) -> Solution
             **keywords,
         )
     # Scaled so that an action gains `beta` at a step when all the neighbouring steps have it.
-    kernel_mass = 1 / np.tanh(0.5 / config.smoothing)
+    kernel_mass = 1 / jnp.tanh(0.5 / config.smoothing)
     k_w = jnp.eye(len(evidence.action_prior)) * mask.sum() / (2 * kernel_mass)
     return solve(evidence.scores, TemporalKernel(config.smoothing), k_w, **keywords)
 
@@ -76,20 +78,14 @@ def solve_videos(
         steps, actions = shapes[index]
         return finish(index, Plan(plan.log_plan[:steps, :actions].copy(), bool(plan.converged)))
 
-    solver = _compiled_solver(config)
-    return map_videos(lambda batch: solver((), batch), [n for n, _ in shapes], load, trim)
-
-
-def _compiled_solver(config: Config) -> Callable[[Any, Any], Any]:
-    """Runs that differ only in how they train share their compiled solver."""
-    names = "kernel", "bandwidth", "order_weight", "smoothing", *config.solver_keywords
-    return _solver_for(Config(**{name: getattr(config, name) for name in names}))
+    program = _program(**{name: getattr(config, name) for name in _PROGRAM_SETTINGS})
+    return map_videos(partial(program, config.numbers), [n for n, _ in shapes], load, trim)
 
 
 @cache
-def _solver_for(config: Config) -> Callable[[Any, Any], Any]:
-    def plan(_: Any, video: tuple[Evidence, jax.Array]) -> Any:
-        solution = solve_video(config, *video)
+def _program(**settings: Any) -> Callable[[Any, Any], Any]:
+    def plan(numbers: dict[str, jax.Array], video: tuple[Evidence, jax.Array]) -> Any:
+        solution = solve_video(Config(**settings).traced(numbers), *video)
         return Plan(solution.log_plan, solution.converged)  # type: ignore[arg-type]
 
     return map_examples(plan)

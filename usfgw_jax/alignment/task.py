@@ -13,7 +13,7 @@ from usfgw_jax.alignment.cache import DiskCache
 from usfgw_jax.alignment.calibration import fit_scaler
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.examples import Example, Examples
-from usfgw_jax.alignment.inputs import Sampling, Scaler, read_steps
+from usfgw_jax.alignment.inputs import Sampling, read_steps
 from usfgw_jax.alignment.losses import Loss
 from usfgw_jax.alignment.network import Network
 from usfgw_jax.alignment.objective import Objective
@@ -23,6 +23,7 @@ from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.warm_start import Start, WarmStart
 from usfgw_jax.alignment.weak_labels import WeakLabel
 from usfgw_jax.data.dataset import Dataset
+from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
@@ -61,7 +62,7 @@ class AlignmentTask(Task):
     def start(self) -> Variables:
         scaler = fit_scaler(self.dataset, self.stride, self.config)
         params = self._network(scaler).init(self.seed)
-        state: Arrays = {"scaler": {k: v for k, v in scaler._asdict().items() if v is not None}}
+        state: Arrays = {"scaler": scaler.to_arrays(), "numbers": self.config.numbers}
         if not self.config.warm_start_rounds:
             equal = [
                 pad(np.full(len(actions), length / len(actions), np.float32), self.source.set_size)
@@ -91,7 +92,8 @@ class AlignmentTask(Task):
 
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
         network = self._network(Scaler(**state["scaler"]))
-        objective = Objective(self.config, network, self.alignment_loss, self.background)
+        config = self.config.traced(state["numbers"])
+        objective = Objective(config, network, self.alignment_loss, self.background)
         return jax.vmap(partial(objective, params))(batch.data, batch.rows, batch.keys)
 
     def finish(self, variables: Variables) -> Arrays:

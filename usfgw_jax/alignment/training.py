@@ -54,6 +54,8 @@ def prepare(
     """What the training loop takes."""
     vocabulary = dataset.vocabulary
     labels = [WeakLabel.of(video, vocabulary, config.supervision) for video in dataset.videos]
+    if not any(set(video.actions or ()) - {dataset.background} for video in dataset.videos):
+        raise InputError("no training video lists an action")
     warn_of_ambiguity(labels, vocabulary, dataset.background)
     stride = choose_stride(dataset, config)
     about = {

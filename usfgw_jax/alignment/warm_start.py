@@ -25,9 +25,8 @@ from usfgw_jax.alignment.weak_labels import WeakLabel, count_occurrences
 from usfgw_jax.training.hosts import host_share, is_first_host, map_hosts, sum_hosts
 
 _SAMPLED_VIDEOS = 64
-_FIRST_WEIGHT = 1.5
 _WEIGHT = 0.5  # neighbouring steps share their noise, so each is less than a full witness
-_BACKGROUND_LENGTH = 1.5  # to begin with, in actions
+_BACKGROUND_ODDS = 1.0  # in log odds: one Gaussian fits idling worse than it fits an action
 
 
 class Tally(NamedTuple):
@@ -51,7 +50,7 @@ class WarmStart:
     def __init__(
         self, config: Config, steps: DiskCache, lengths: Sequence[int], vocabulary_size: int
     ) -> None:
-        self.config = replace(config, kernel="temporal", grad="envelope")
+        self.config = replace(config, kernel="temporal")
         self.lengths = lengths
         self.vocabulary_size = vocabulary_size
         self.videos = range(len(lengths))
@@ -81,11 +80,10 @@ class WarmStart:
     def run(self, labels: Sequence[WeakLabel], background: int) -> Start:
         rounds = self.config.warm_start_rounds
         durations = np.ones(self.vocabulary_size)
-        durations[background] = _BACKGROUND_LENGTH
         tallies: dict[int, Tally] = {}
         score = self._first_scorer(labels, durations)
         for done in trange(rounds, desc="warm start", disable=not is_first_host() or None):
-            tallies = self._solve(labels, durations, score)
+            tallies = self._solve(labels, durations, score, background)
             histograms, sums = self._totals(labels, tallies)
             priors = Priors.fit(labels, histograms, background)
             score = self._held_out_scorer(labels, tallies, histograms, sums)
@@ -104,8 +102,8 @@ class WarmStart:
     ) -> Callable[[int, np.ndarray], np.ndarray]:
         shares = count_occurrences(labels, self.vocabulary_size) * durations
         shares /= shares.sum(1, keepdims=True)
-        classify = regress_prototypes(shares, self.video_means, self.covariance)
-        return lambda index, steps: _FIRST_WEIGHT * classify(steps)[:, labels[index].actions]
+        classify = regress_prototypes(shares, self.video_means, self.covariance, sum(self.lengths))
+        return lambda index, steps: classify(steps)[:, labels[index].actions]
 
     def _held_out_scorer(
         self,
@@ -131,6 +129,7 @@ class WarmStart:
         labels: Sequence[WeakLabel],
         durations: np.ndarray,
         score: Callable[[int, np.ndarray], np.ndarray],
+        background: int,
     ) -> dict[int, Tally]:
         in_flight: dict[int, np.ndarray] = {}
 
@@ -138,7 +137,8 @@ class WarmStart:
             index = self.mine[place]
             label, in_flight[index] = labels[index], self._centred(index)
             prior = durations[label.actions] * label.occurrences
-            return Evidence(score(index, in_flight[index]), prior)
+            odds = _BACKGROUND_ODDS * (label.actions == background)
+            return Evidence(score(index, in_flight[index]) + odds, prior)
 
         def tally(place: int, plan: Plan) -> Tally:
             index = self.mine[place]

@@ -14,6 +14,8 @@ from usfgw_jax.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+_SHOWN_TWINS = 20
+
 
 class WeakLabel(NamedTuple):
     actions: np.ndarray  # sorted: the columns of the video's plan
@@ -83,5 +85,5 @@ def warn_of_ambiguity(
     elif twins:
         logger.warning(
             "Warning: sets cannot tell apart actions that always occur together: %s.",
-            "; ".join(twins),
+            "; ".join(twins[:_SHOWN_TWINS]) + "; and more" * (len(twins) > _SHOWN_TWINS),
         )

@@ -1,5 +1,6 @@
 """The `usfgw` command: arguments in, an exit status out."""
 
+import io
 import logging
 import os
 import sys
@@ -12,8 +13,8 @@ from usfgw_jax.cli.demo import demo
 from usfgw_jax.cli.evaluate import evaluate
 from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
-from usfgw_jax.cli.train import train
 from usfgw_jax.cli.retrieval import build_retrieval_app
+from usfgw_jax.cli.train import train
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import cache_folder
 
@@ -33,6 +34,8 @@ def build_app() -> tyro.extras.SubcommandApp:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that it cannot encode must not crash
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("usfgw_jax").setLevel(logging.INFO)
     _keep_compiled_programs()
