@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from threadpoolctl import threadpool_info
 
 from tests.training.toy import WEIGHTS, Toy, assert_same_model
 from usfgw_jax.errors import InputError
@@ -134,6 +135,34 @@ def test_each_epoch_sees_each_example_once(examples, batch_size):
     seen = np.concatenate([share.indices[share.real] for share in shares])
     assert sorted(seen) == list(range(examples))
     assert np.ptp([len(share.whole) for share in shares]) <= 1
+
+
+def test_a_task_starts_with_one_blas_thread_and_the_caller_gets_the_others_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    class Watched(Toy):
+        def start(self):
+            self.threads = threads()
+            return super().start()
+
+    task, before = Watched(steps=0), threads()
+    task.fit()
+    assert min(task.threads, default=1) == 1
+    assert threads() == before
+
+
+def test_each_announced_shape_compiles_once(caplog):
+    class Ragged(Toy):
+        def shape(self, whole):
+            return len(whole)
+
+        def load(self, share, state):
+            return {**super().load(share, state), "x": np.zeros((5, len(share.whole)))}
+
+    with jax.log_compiles():
+        Ragged(steps=9).fit()
+    assert caplog.text.count("Compiling jit(step)") == 2
 
 
 def test_prefetch_keeps_order_and_stays_a_few_items_ahead():

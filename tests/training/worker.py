@@ -17,8 +17,13 @@ from usfgw_jax.training import checkpoints, hosts, loop
 from usfgw_jax.training.devices import map_examples
 
 
+def save_after_every_step():
+    loop.SECONDS_BETWEEN_SAVES = loop._TRAINING_PER_SAVING = 0
+
+
 def kill_in_the_third_save():
     """Die when Orbax has written its arrays and is about to commit them."""
+    save_after_every_step()
 
     def watch(event, arguments):
         if event == "os.rename" and "00000003" in str(arguments[0]):
@@ -28,6 +33,7 @@ def kill_in_the_third_save():
 
 
 def fill_the_disk_in_the_third_save():
+    save_after_every_step()
     write = checkpoints._write
 
     def write_to_a_full_disk(path, checkpoint):
@@ -67,9 +73,10 @@ def main(
 ):
     cluster.join()
     task = Toy()
-    if trouble in ("kill", "full"):
-        loop.SECONDS_BETWEEN_SAVES = loop._TRAINING_PER_SAVING = 0
-        (kill_in_the_third_save if trouble == "kill" else fill_the_disk_in_the_third_save)()
+    if trouble == "kill":
+        kill_in_the_third_save()
+    if trouble == "full":
+        fill_the_disk_in_the_third_save()
     if trouble == "terminate":
         task.after_load = lambda step: step == 9 and os.kill(os.getpid(), signal.SIGTERM)
     task.fit(out, resume=True)

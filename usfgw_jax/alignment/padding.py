@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from usfgw_jax.training.prefetch import prefetch
+from usfgw_jax.training.prefetch import prefetch, single_threaded_blas
 from usfgw_jax.transport.buckets import bucket_sizes
 
 Result = TypeVar("Result")
@@ -56,7 +56,8 @@ def map_videos(
         return [(i, finish(i, output)) for i, output in zip(members, outputs, strict=False)]
 
     # Two at a time: a solver loop keeps only one core busy.
-    results = dict(pair for pairs in prefetch(run, batches, workers=2) for pair in pairs)
+    with single_threaded_blas():
+        results = dict(pair for pairs in prefetch(run, batches, workers=2) for pair in pairs)
     return [results[index] for index in range(len(steps))]
 
 

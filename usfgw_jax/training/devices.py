@@ -1,6 +1,7 @@
 """Examples spread over devices. Under `shard_map`, no device waits for another's solver loop."""
 
 from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any
 
 import jax
@@ -17,6 +18,7 @@ def shard(
 ) -> Callable[..., Any]:
     """Run `function` on each device, in full float32: accelerators round products by default."""
 
+    @wraps(function)
     def precise(*arguments: Any) -> Any:
         with jax.default_matmul_precision("highest"):
             return function(*arguments)

@@ -14,6 +14,7 @@ from usfgw_jax.training.fingerprint import differences, fingerprint
 from usfgw_jax.training.hosts import gather_hosts, on_first_host
 from usfgw_jax.training.interrupts import deferred_signals, stop_for
 from usfgw_jax.training.model import Description, Model, flatten, unflatten
+from usfgw_jax.training.prefetch import single_threaded_blas
 from usfgw_jax.training.run import Run
 from usfgw_jax.training.task import Task
 from usfgw_jax.training.trainer import Trainer
@@ -56,9 +57,10 @@ def fit(
 
 def _train(task: Task, run: Run | None, checkpoint: Checkpoint | None) -> Trainer:
     next_save = time.monotonic() + SECONDS_BETWEEN_SAVES  # a slow start is saved without delay
-    trainer = Trainer(task, checkpoint)
+    with single_threaded_blas():
+        trainer = Trainer(task, checkpoint)
     steps_between_votes = 1 if jax.process_count() == 1 else _STEPS_BETWEEN_VOTES
-    with closing(trainer.progress), closing(trainer.advance()) as steps:
+    with single_threaded_blas(), closing(trainer.progress), closing(trainer.advance()) as steps:
         with deferred_signals() as signals:
             stop = 0
             for step in steps:

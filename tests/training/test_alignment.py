@@ -1,0 +1,126 @@
+"""The loop's promises, kept by the real commands and the real step, on generated data."""
+
+import signal
+
+import jax
+import numpy as np
+import pytest
+from jax.extend.core import jaxprs_in_params
+from jax.sharding import AbstractMesh, NamedSharding
+
+from tests.training.processes import launch, two_hosts, wait
+from tests.training.toy import assert_same_model
+from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.training import prepare
+from usfgw_jax.data.generated import generate_dataset
+from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.training.batches import Schedule
+from usfgw_jax.training.devices import AXIS, COPIED, SPLIT
+from usfgw_jax.training.model import load_model
+from usfgw_jax.training.step import Learner, build_step, load_inputs
+
+COMMAND = "import sys; from usfgw_jax.cli.main import main; sys.exit(main())"
+KILLED = "from tests.training.worker import *; kill_in_the_third_save();" + COMMAND
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    """Seven videos to train on and ten in all, which divide evenly among no four devices."""
+    return generate_dataset(tmp_path_factory.mktemp("data"), videos=10, actions=4, frames=40)
+
+
+@pytest.fixture(scope="module")
+def usfgw(tmp_path_factory):
+    cache = str(tmp_path_factory.mktemp("cache"))
+
+    def start(*arguments, program=COMMAND, devices=1):
+        return launch("-c", program, *arguments, devices=devices, JAX_COMPILATION_CACHE_DIR=cache)
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def train(usfgw, dataset):
+    def start(out, *arguments, **options):
+        return usfgw("train", dataset, "--out", out, "--steps", 20, *arguments, **options)
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def default_run(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("default")
+    wait(train(folder))
+    return folder
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_killed_command_resumes_to_the_same_bytes(preset, train, default_run, tmp_path):
+    unbroken, killed = default_run, tmp_path / "killed"
+    if preset == "paper":
+        unbroken = tmp_path / "unbroken"
+        wait(train(unbroken, "--preset", preset))
+    wait(train(killed, "--preset", preset, program=KILLED), status=-signal.SIGKILL)
+    [refusal] = wait(train(killed, "--preset", preset, "--seed", 1, "--resume"), status=2)
+    assert "seed was 0 and is now 1" in refusal
+    assert "after step 2" in wait(train(killed, "--preset", preset, "--resume"))[0]
+    for name in ("model.safetensors", "metrics.jsonl"):
+        assert (killed / name).read_bytes() == (unbroken / name).read_bytes()
+
+
+def test_two_hosts_of_two_devices_train_as_one_device(train, default_run, tmp_path):
+    wait(*(train(tmp_path, *flags, devices=2) for flags in two_hosts()))
+    assert_same_model(load_model(tmp_path, "alignment"), load_model(default_run, "alignment"), 1e-4)
+
+
+def test_two_hosts_of_two_devices_align_as_one_device(usfgw, dataset, default_run, tmp_path):
+    def align(out, *flags, devices=1):
+        arguments = default_run, dataset, "--part", "train", "--out", tmp_path / out
+        return usfgw("align", *arguments, *flags, devices=devices)
+
+    def labels(out):
+        return {path.name: path.read_text() for path in (tmp_path / out).glob("generated*.txt")}
+
+    wait(align("alone"))
+    wait(*(align(f"host{flags[-1]}", *flags, devices=2) for flags in two_hosts()))
+    assert len(labels("alone")) == 7
+    assert labels("host0") == labels("alone")
+    assert not (tmp_path / "host1").exists()
+
+
+def placed(tree, sharding):
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
+
+
+def equations(jaxpr, in_loop=False):
+    for equation in jaxpr.eqns:
+        yield equation, in_loop
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner, in_loop or equation.primitive.name in ("while", "scan"))
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_step_lowers_for_accelerators_and_its_loops_never_synchronise(preset, dataset):
+    rounds = {"warm_start_rounds": 1} if preset == "default" else {}
+    task, _ = prepare(open_dataset(dataset), Config.preset(preset, **rounds))
+    params, state, rows = task.start()
+    [share] = Schedule(task.examples, 8, 0).shares(range(1), 8, slice(None))
+    learner = Learner(params, jax.eval_shape(task.optimizer.init, params), rows)
+    mesh = AbstractMesh((4,), (AXIS,))
+    inputs = placed(load_inputs(task, share, state), NamedSharding(mesh, SPLIT))
+    arguments = *placed((learner, state), NamedSharding(mesh, COPIED)), inputs
+    step = build_step(task, mesh)
+
+    exported = jax.export.export(step, platforms=["cuda", "tpu"])(*arguments)
+    assert exported.nr_devices == 4
+    assert "callback" not in exported.mlir_module()
+
+    found = list(equations(step.trace(*arguments).jaxpr))
+    inside = {equation.primitive.name for equation, in_loop in found if in_loop}
+    outside = {equation.primitive.name for equation, in_loop in found if not in_loop}
+    assert "psum" in outside
+    assert bool(inside) or preset == "default"
+    assert not {name for name in inside if name.startswith(("psum", "pmax", "pmin", "all_"))}
+    precisions = [e.params["precision"] for e, _ in found if "precision" in e.params]
+    assert precisions
+    assert np.all(np.array(precisions) == jax.lax.Precision.HIGHEST)
