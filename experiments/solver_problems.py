@@ -1,6 +1,5 @@
 """The problems that the solver's benchmarks run on."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,13 +55,10 @@ def breakfast_videos(labels: Path | None) -> list[np.ndarray]:
     return [random_labels(rng, length, int(rng.integers(2, 12))) for length in lengths]
 
 
-def trained_problems(dataset: Path) -> list[Kernels]:
-    """Train the paper preset on a dataset, and take its kernels of every video there."""
-    config = uf.Config.paper()
-    with tempfile.TemporaryDirectory() as folder:
-        aligner = uf.train(dataset, config, out=Path(folder) / "run")
-        readings = aligner.read(open_dataset(dataset, part="all").videos)
-    return [
-        rbf_kernels(reading.evidence.frame_codes, reading.evidence.action_codes, config.bandwidth)
-        for reading in readings
+def trained_problems(run: Path, dataset: Path) -> list[Kernels]:
+    """The kernels of a run of the paper preset, for each test video of a dataset."""
+    aligner = uf.load(run)
+    evidence = [
+        reading.evidence for reading in aligner.read(open_dataset(dataset, part="test").videos)
     ]
+    return [rbf_kernels(e.frame_codes, e.action_codes, aligner.config.bandwidth) for e in evidence]

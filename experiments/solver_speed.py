@@ -1,9 +1,8 @@
 """Time the solver beside POT and ott-jax, on the same objective and at the same accuracy.
 
-uv run python -m experiments.solver_speed [--labels BREAKFAST] [--trained DATASET]
+uv run python -m experiments.solver_speed [--labels BREAKFAST] [--trained RUN DATASET]
 """
 
-import resource
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from experiments.solver_reference import Kernels, Objective
 from experiments.solver_timing import excess, print_times, race, time_calls
 from usfgw_jax.transport.entropic import entropic_transport
 
-Case = Literal["long", "exact", "baselines", "entropic", "large", "gradient", "grid"]
+Case = Literal["exact", "baselines", "entropic", "large", "gradient", "grid"]
 
 EPSILON = 0.02
 
@@ -37,7 +36,7 @@ def main(
         "grid",
     ),
     labels: Path | None = None,
-    trained: Path | None = None,
+    trained: tuple[Path, Path] | None = None,
 ) -> None:
     """Benchmark the solver.
 
@@ -45,15 +44,13 @@ def main(
         cases: The tables to print.
         labels: Breakfast's groundTruth/ and split files, which give the generated kernels their
             sizes. Without them the sizes are generated too.
-        trained: A dataset. The paper preset is trained on it, and its kernels replace the
-            generated ones.
+        trained: A run of the paper preset and a dataset, whose kernels replace the generated ones.
     """
     if trained is None:
         many = problems.generated_problems(problems.breakfast_videos(labels))
     else:
-        many = problems.trained_problems(trained)
+        many = problems.trained_problems(*trained)
     tables: dict[Case, Callable[[], None]] = {
-        "long": long_videos,
         "exact": partial(exact_marginals, many),
         "baselines": partial(baselines, many[::12]),
         "entropic": partial(entropic, many),
@@ -142,8 +139,11 @@ def large(beta: float = 0.5) -> None:
         "POT, loosened": loosened_pot([kernels], beta),
     }
     race(f"2,000 x 20, beta {beta}", [Objective(kernels, beta)], exact, "POT")
+    smoothing = {"beta": beta, "tau": np.inf, "epsilon": EPSILON}
+    declared = on_device[0], uf.DenseKernel(on_device[1], symmetric=True), on_device[2]
     smooth = {
-        "ours": lambda: [uf.solve(*on_device, beta=beta, tau=np.inf, epsilon=EPSILON).plan],
+        "ours": lambda: [uf.solve(*on_device, **smoothing).plan],
+        "ours, told of the symmetry": lambda: [uf.solve(*declared, **smoothing).plan],
         "ott-jax": lambda: [ott_plan(on_device)],
     }
     objective = Objective(kernels, beta, epsilon=EPSILON)
@@ -221,23 +221,6 @@ def grid(size: int = 256) -> None:
     errors = {name: jnp.abs(t.result - timings["ours"].result).max() for name, t in timings.items()}
     notes = {name: f"costs within {error:.0e} of ours" for name, error in errors.items()}
     print_times(f"{size} x {size} pairs of 64 x 32 tokens, epsilon 0.1", timings, notes)
-
-
-def long_videos() -> None:
-    """Run this case first: the peak of memory is the whole process's."""
-    print("\nThe temporal kernel, 50 actions, beta 0.5")
-    for frames in (10_000, 100_000):
-        rng = np.random.default_rng(0)
-        codes = problems.generated_codes(rng, problems.random_labels(rng, frames, 50))
-        k_vw = uf.rbf_kernel(*codes, bandwidth=1.0)
-        solve = partial(uf.solve, k_vw, uf.TemporalKernel(0.04 * frames), 25 * np.eye(50), beta=0.5)
-        calls = {"default tau": solve, "exact marginals": partial(solve, tau=np.inf)}
-        for name, (solution, seconds, first) in time_calls(calls).items():
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB.
-            print(
-                f"{frames:7} frames, {name:16}{seconds:6.2f} s, first {first:5.2f} s, {peak:.2f} GB,"
-                f" {solution.iterations} iterations, {uf.Status(int(solution.status)).name}"
-            )
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def race(
         above = excess(objectives, timing.result, timings[judge].result)
         errors = map(Objective.marginal_error, objectives, timing.result)
         notes[name] = (
-            f"objective above {judge}: mean {above.mean():+.0e}, 95% {np.quantile(above, 0.95):+.0e}"
+            f"above {judge}: mean {above.mean():+.0e}, 95% {np.quantile(above, 0.95):+.0e}"
             f"; marginal error {np.max(list(errors)):.0e}"
         )
     print_times(title, timings, notes)

@@ -20,6 +20,7 @@ _HOMES = {
     "open_dataset": "data.layouts",
     "open_features": "data.features",
     "read_truth": "data.truth",
+    "DenseKernel": "transport.operators",
     "Solution": "transport.solution",
     "Status": "transport.solution",
     "TemporalKernel": "transport.operators",

@@ -30,11 +30,13 @@ def start(problem: Problem, warm: Iterate | None, tol: Array) -> tuple[Iterate, 
 
     # The product of the priors can be a saddle point, so lean a little towards the diagonal.
     frames, actions = problem.frames.prior, problem.actions.prior
-    plan = Plan(_TILT * _position(actions)[:, None] * _position(frames), jnp.zeros_like(frames))
+    tilt = _TILT * problem.beta * _position(actions)[:, None] * _position(frames)
+    plan = Plan(lax.stop_gradient(tilt), jnp.zeros_like(frames))
     # The first step sees the linear term alone, which keeps the program to one kernel product.
-    gain = problem.linear
+    # It is given the tilt too, or the entropy would undo it.
+    gain = problem.linear + problem.epsilon * plan.choices
     spread = jnp.abs(gain - jnp.sum(actions[:, None] * gain, 0))
-    rho = 0.4 * jnp.sum(actions[:, None] * frames * spread) + 1e-20
+    rho = 0.3 * jnp.sum(actions[:, None] * frames * spread) + 1e-20
     return Iterate.unexamined(problem, plan, gain), Memory(lax.stop_gradient(rho), first)
 
 
@@ -42,8 +44,8 @@ def step(problem: Problem, old: Iterate, memory: Memory, tol: Array) -> tuple[It
     plan, potential, search = proximal_plan(problem, old, memory.rho, memory.tolerance)
     new = Iterate.examine(problem, plan, potential)
 
-    # A tenth after one Newton step, no change after seven, more if Newton gave up.
-    ease = jnp.minimum(0.1 * 1.5 ** (search.steps - 1).astype(tol.dtype), 1)
+    # A twentieth after one Newton step, no change after six, more if Newton gave up.
+    ease = jnp.minimum(0.05 * 1.8 ** (search.steps - 1).astype(tol.dtype), 1)
     rho = memory.rho * jnp.where(search.error <= memory.tolerance, ease, 4)
     stable_rho = 1.5 * _curvature(old, new) - problem.epsilon
     rho = jnp.maximum(rho, jnp.maximum(stable_rho, _least_rho(new.certificate)))
@@ -57,12 +59,13 @@ def _position(prior: Array) -> Array:
 
 def _least_rho(certificate: Certificate) -> Array:
     """The gap is the mean gain still to be had, so this bounds the mean move of the logits."""
-    return 0.6 * certificate.scale * jnp.clip(certificate.gap, 2e-5, 1)
+    return 0.6 * certificate.scale * jnp.maximum(certificate.gap, 2e-5)
 
 
 def _tighten(tolerance: Array, certificate: Certificate, tol: Array) -> Array:
     """Stay well under the gap, and always shrink, so that no run stalls on loose subproblems."""
-    tolerance = jnp.minimum(0.75 * tolerance, jnp.maximum(0.2 * certificate.gap, 2 * tol))
+    tolerance *= jnp.where(tolerance > 2 * tol, 0.75, 0.95)
+    tolerance = jnp.minimum(tolerance, jnp.maximum(0.2 * certificate.gap, 2 * tol))
     return jnp.maximum(tolerance, 25 * jnp.finfo(tol.dtype).eps)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport.numerics import TINY, column_totals, divergence, log_sum_exp
+from usfgw_jax.transport.numerics import TINY, column_totals, divergence
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
 
 
@@ -51,12 +51,9 @@ class Iterate(NamedTuple):
 
 def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:
     """Each frame's best gain net of the actions' potential: a soft maximum if there is entropy."""
-    actions = problem.actions
-    net = jnp.where(actions.prior[:, None] > 0, gain - potential[:, None], -jnp.inf)
-    best, softness = net.max(0), 1 / (problem.epsilon + TINY)
-    return best + problem.epsilon * log_sum_exp(
-        (net - best) * softness + actions.log_prior[:, None]
-    )
+    temperature = problem.epsilon + TINY
+    logits, peak = problem.actions.logits(gain - potential[:, None], temperature)
+    return peak + problem.epsilon * jnp.log(column_totals(problem.actions.weigh(logits)))
 
 
 def _certify(
@@ -66,23 +63,22 @@ def _certify(
     frames, actions, epsilon = problem.frames, problem.actions, problem.epsilon
     rounding = 8 * jnp.finfo(gain.dtype).eps
 
-    def imbalance(side: Marginal, mass: Array, log_ratio: Array, logits: Array) -> Array:
+    def imbalance(side: Marginal, mass: Array, log_ratio: Array, wanted: Array) -> Array:
         """How far a side's masses are from those that its potential asks for, beyond rounding."""
-        wanted = side.normalise(logits)
         parts = divergence(mass, side.mass(wanted), log_ratio - wanted)
         return jnp.maximum(parts - rounding**2 * mass, 0)
 
     best = frame_potential(problem, gain, potential)
     regret = column_totals(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices))
     weight = frames.tau + epsilon
-    logits = jnp.where(frames.exact, 0, best / (weight + TINY))
-    frame_gap = regret + weight * imbalance(frames, frames.mass(plan.frames), plan.frames, logits)
+    wanted = frames.wanted(best, weight)
+    frame_gap = regret + weight * imbalance(frames, frames.mass(plan.frames), plan.frames, wanted)
     frame_terms = problem.frame_terms(plan, mass, (gain - problem.linear) / 2)
 
     masses = mass.sum(1)
     excess = jnp.where(actions.exact, masses - actions.prior, 0)
-    logits = potential * actions.softness
-    action_gap = actions.tau * imbalance(actions, masses, actions.log_ratio(masses), logits)
+    wanted = actions.wanted(potential, actions.tau)
+    action_gap = actions.tau * imbalance(actions, masses, actions.log_ratio(masses), wanted)
     noise = rounding * masses * (epsilon + jnp.abs(potential))
 
     # One reduction a side: on a CPU each is compiled on its own.

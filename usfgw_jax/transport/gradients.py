@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
-from jax.scipy.sparse.linalg import gmres
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport.certificate import Iterate, frame_potential
+from usfgw_jax.transport.linear import solve_linear
 from usfgw_jax.transport.loop import Controls, Method, run_to_convergence
 from usfgw_jax.transport.numerics import TINY
 from usfgw_jax.transport.problem import Inputs, Marginal, Problem
@@ -90,7 +90,7 @@ def _envelope(iterate: Iterate, inputs: Inputs) -> Array:
 
 def _slope(marginal: Marginal, potential: Array, weight: Array) -> Array:
     """The derivative of the dual objective by a prior, up to a constant."""
-    relaxed = weight * jnp.expm1(marginal.normalise(potential / weight))
+    relaxed = weight * jnp.expm1(marginal.wanted(potential, weight))
     return -jnp.where(marginal.prior > 0, jnp.where(marginal.exact, potential, relaxed), 0)
 
 
@@ -113,10 +113,5 @@ def _through_plan(inputs: Inputs, iterate: Iterate, tol: Array, cotangent: Array
         return vector - pull_back((zeros, vector))[1]
 
     direct = pull_back((cotangent, zeros))[1]
-    # The solver's thresholds are absolute, so give it a right-hand side of size one.
-    size = jnp.abs(direct).max() + TINY
-    direct /= size
-    accuracy = jnp.clip(tol, 100 * jnp.finfo(tol.dtype).eps, 1e-4)
-    total, _ = gmres(adjoint, direct, tol=accuracy, maxiter=20, solve_method="incremental")
-    solved = jnp.linalg.norm(adjoint(total) - direct) <= 1e-2 * jnp.linalg.norm(direct)
-    return pull_back((cotangent, jnp.where(solved, total * size, jnp.nan)))[0]
+    accuracy = jnp.clip(tol, 1000 * jnp.finfo(tol.dtype).eps, 1e-3)
+    return pull_back((cotangent, solve_linear(adjoint, direct, accuracy)))[0]

@@ -77,15 +77,14 @@ def _step(method: Method, problem: Problem, controls: Controls, state: _State) -
 
 
 def _report(problem: Problem, controls: Controls, state: _State) -> Solution:
-    plan, _, potential, _, certificate = state.iterate
+    plan, mass, potential, _, certificate = state.iterate
     failed = jnp.isnan(certificate.gap)
     unconverged = jnp.where(failed, Status.FAILED.value, Status.MAX_ITERATIONS.value)
     status = jnp.where(certificate.holds(controls.tol), Status.CONVERGED.value, unconverged)
     poison = jnp.where(failed, jnp.nan, 0)
-    log_plan = problem.log_mass(plan).T + poison
     return Solution(
-        plan=jnp.exp(log_plan),
-        log_plan=log_plan,
+        plan=mass.T + poison,
+        log_plan=problem.log_mass(plan).T + poison,
         value=certificate.value + poison,
         status=status.astype(jnp.int32),
         iterations=state.iterations,

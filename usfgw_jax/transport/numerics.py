@@ -23,6 +23,15 @@ def column_totals(matrix: Array) -> Array:
     return matmul(jnp.ones(len(matrix), matrix.dtype), matrix)
 
 
+def column_peaks(matrix: Array) -> Array:
+    """`matrix.max(0)`, without a gradient. A CPU folds long rows faster than it reduces them."""
+    matrix = lax.stop_gradient(matrix)
+    while len(matrix) > 1 and matrix.shape[1] > 4096:
+        half = (len(matrix) + 1) // 2
+        matrix = jnp.maximum(matrix[:half], matrix[-half:])
+    return matrix.max(0)
+
+
 def masked_log(mass: Array) -> Array:
     """The logarithm, with a gradient of zero where it is minus infinity."""
     return jnp.where(mass > 0, jnp.log(jnp.where(mass > 0, mass, 1)), -jnp.inf)
@@ -30,7 +39,7 @@ def masked_log(mass: Array) -> Array:
 
 def log_sum_exp(logits: Array) -> Array:
     """Over the first axis. Lighter to compile than the general one, as some entry is finite."""
-    peak = lax.stop_gradient(logits.max(0))
+    peak = column_peaks(logits)
     return peak + jnp.log(column_totals(jnp.exp(logits - peak)))
 
 

@@ -37,7 +37,7 @@ def is_operator(k_v: Any) -> "TypeIs[FrameKernel]":
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class DenseKernel:
-    """A matrix whose padding is known to be finite."""
+    """A matrix that is finite on padding too. Declaring it symmetric halves the products."""
 
     matrix: Array
     symmetric: bool = field(default=False, metadata={"static": True})
@@ -64,19 +64,38 @@ class TemporalKernel:
     def apply(self, x: Array) -> Array:
         width = jnp.asarray(self.width, x.dtype)
         rate = jnp.where(width > 0, 1 / width, jnp.nan)
-        if len(x) <= _DENSE_FRAMES:
-            return matmul(_decay_matrix(len(x), rate), x)
-        blocks = _split(x)
-        fade = jnp.exp(-rate * jnp.arange(_BLOCK))
-        # What leaves each block forwards, and backwards with time reversed, travels the same way.
-        leaving = jnp.stack([matmul(fade[::-1], blocks), matmul(fade, blocks)[::-1]], axis=1)
-        arriving = jnp.exp(-rate) * _arrivals(leaving.reshape(len(blocks), -1), rate)
-        earlier, later = jnp.split(arriving[:, None], 2, axis=-1)
-        inside = matmul(_decay_matrix(_BLOCK, rate), blocks)
-        total = inside + fade[:, None] * earlier + fade[::-1, None] * later[::-1]
-        return total.reshape(-1, x.shape[1])[: len(x)]
+        return _smooth(x.T, rate).T
 
     apply_transposed = apply
+
+
+# Below, time is the last axis, and blocks of it are coupled through one number each way.
+
+
+def _smooth(x: Array, rate: Array) -> Array:
+    if x.shape[-1] <= _DENSE_FRAMES:
+        return matmul(x, _decay_matrix(x.shape[-1], rate))
+    blocks, decay = _split(x), _decay_matrix(_BLOCK, rate)
+    inside = matmul(blocks, decay)
+    # What leaves each block forwards, and backwards with time reversed, travels the same way.
+    leaving = jnp.stack([inside[..., -1], inside[..., ::-1, 0]])
+    earlier, later = jnp.exp(-rate) * _arrivals(leaving, rate)[..., None]
+    return _join(inside + earlier * decay[0] + later[..., ::-1, :] * decay[-1], x)
+
+
+def _arrivals(leaving: Array, rate: Array) -> Array:
+    """For each block, what the earlier ones sent, faded across the whole blocks between."""
+    sent = jnp.concatenate([jnp.zeros_like(leaving[..., :1]), leaving[..., :-1]], axis=-1)
+    return _fading_sum(sent, rate * _BLOCK)
+
+
+def _fading_sum(x: Array, rate: Array) -> Array:
+    """The recurrence `y[i] = x[i] + exp(-rate) y[i - 1]`, by blocks so that it runs in parallel."""
+    if x.shape[-1] <= _DENSE_FRAMES:
+        return matmul(x, jnp.triu(_decay_matrix(x.shape[-1], rate)))
+    inside = _fading_sum(_split(x), rate)
+    fade = jnp.exp(-rate * jnp.arange(1, _BLOCK + 1))
+    return _join(inside + fade * _arrivals(inside[..., -1], rate)[..., None], x)
 
 
 def _decay_matrix(size: int, rate: Array) -> Array:
@@ -85,20 +104,9 @@ def _decay_matrix(size: int, rate: Array) -> Array:
 
 
 def _split(x: Array) -> Array:
-    return jnp.pad(x, ((0, -len(x) % _BLOCK), (0, 0))).reshape(-1, _BLOCK, x.shape[1])
+    padding = [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % _BLOCK)]
+    return jnp.pad(x, padding).reshape(*x.shape[:-1], -1, _BLOCK)
 
 
-def _arrivals(leaving: Array, rate: Array) -> Array:
-    """For each block, what the earlier ones sent, faded across the whole blocks between."""
-    sent = jnp.pad(leaving[:-1], ((1, 0), (0, 0)))
-    return _fading_sum(sent, rate * _BLOCK)
-
-
-def _fading_sum(x: Array, rate: Array) -> Array:
-    """The recurrence `y[i] = x[i] + exp(-rate) y[i - 1]`, by blocks so that it runs in parallel."""
-    if len(x) <= _DENSE_FRAMES:
-        return matmul(jnp.tril(_decay_matrix(len(x), rate)), x)
-    inside = matmul(jnp.tril(_decay_matrix(_BLOCK, rate)), _split(x))
-    fade = jnp.exp(-rate * jnp.arange(1, _BLOCK + 1))
-    total = inside + fade[:, None] * _arrivals(inside[:, -1], rate)[:, None]
-    return total.reshape(-1, x.shape[1])[: len(x)]
+def _join(blocks: Array, like: Array) -> Array:
+    return blocks.reshape(*like.shape[:-1], -1)[..., : like.shape[-1]]

@@ -9,6 +9,7 @@ from jax import Array, lax
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport.numerics import (
     TINY,
+    column_peaks,
     column_totals,
     divergence,
     log_sum_exp,
@@ -69,6 +70,22 @@ class Marginal(NamedTuple):
     def log_ratio(self, mass: Array) -> Array:
         return jnp.log((mass + TINY) / (self.prior + TINY))
 
+    def logits(self, scores: Array, temperature: Array) -> tuple[Array, Array]:
+        """`(scores - peaks) / temperature` and the peaks, so that no column's `weigh` overflows.
+
+        The peaks come off before the division, as large logits would be too coarse in float32.
+        """
+        peaks = column_peaks(scores + temperature * self.log_prior[:, None])
+        return jnp.minimum((scores - peaks) / temperature, 100), peaks
+
+    def wanted(self, potential: Array, weight: Array) -> Array:
+        """The log ratio that a KL term of this weight asks for at this potential."""
+        logits, _ = self.logits(potential[:, None], weight + TINY)
+        return self.rescale(jnp.where(self.exact, 0, logits[:, 0]))
+
+    def weigh(self, logits: Array) -> Array:
+        return jnp.exp(logits + self.log_prior[:, None])
+
     def penalties(self, mass: Array, log_ratio: Array) -> Array:
         """The term, entry by entry."""
         return self.tau * divergence(mass, self.prior, log_ratio)
@@ -91,6 +108,7 @@ class Problem(NamedTuple):
     k_w: Array
     frames: Marginal
     actions: Marginal
+    beta: Array
     epsilon: Array
 
     @classmethod
@@ -106,6 +124,7 @@ class Problem(NamedTuple):
             k_w=beta * jnp.where(actions[:, None] & actions, inputs.k_w, 0),
             frames=Marginal.create(inputs.frame_prior, tau_frames),
             actions=Marginal.create(inputs.action_prior, tau_actions),
+            beta=beta,
             epsilon=epsilon,
         )
 

@@ -14,7 +14,7 @@ from usfgw_jax.errors import InputError
 from usfgw_jax.transport import checks
 from usfgw_jax.transport.gradients import GradientMode, stationary_point
 from usfgw_jax.transport.loop import Controls, Method, run_unrolled
-from usfgw_jax.transport.operators import FrameKernel, is_operator
+from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 from usfgw_jax.transport.problem import Inputs, Problem
 from usfgw_jax.transport.solution import Solution, Status
 
@@ -56,7 +56,7 @@ def solve(
     epsilon: ArrayLike = 0.0,
     frame_prior: ArrayLike | None = None,
     action_prior: ArrayLike | None = None,
-    tol: ArrayLike = 1e-4,
+    tol: ArrayLike | None = None,
     max_iterations: int | None = None,
     init: Solution | ArrayLike | None = None,
     method: Method = "badmm",
@@ -84,7 +84,8 @@ def solve(
         frame_prior: `a`, of any positive scale; uniform if omitted. A zero marks padding.
         action_prior: `b`, likewise.
         tol: Converged means a relative duality gap of at most `tol`, and exact marginals that
-            hold to `10 tol` in L1.
+            hold to `10 tol` in L1. It is 1e-4 if omitted, or 1e-6 for `grad="implicit"`, whose
+            error goes with the square root of the gap.
         max_iterations: 500 if omitted, or the paper's 3,000 for `method="appendix"`.
             `grad="unroll"` takes exactly this many steps: 60 in place of the 500.
         init: An earlier solution, or an [I, J] plan, to start from.
@@ -94,7 +95,10 @@ def solve(
     """
     arrays = check_arrays(k_vw, k_v, k_w, frame_prior, action_prior, init)
     mode, numbers = check_settings(beta, tau, epsilon, tol, max_iterations, method, grad)
-    solution = solve_checked(mode, numbers, arrays)
+    # Without padding to clear, a large matrix is spared a copy.
+    unpadded = frame_prior is None and not is_operator(k_v)
+    k_v = DenseKernel(arrays.k_v) if unpadded else arrays.k_v
+    solution = solve_checked(mode, numbers, arrays._replace(k_v=k_v))
     if not checks.is_traced(solution.status) and int(solution.status) == Status.FAILED:
         explain_failure(arrays)
     return solution
@@ -130,6 +134,8 @@ def check_settings(
         tau = tuple(tau) if tau.ndim else (tau, tau)
     if len(tau) != 2:
         raise InputError(f"tau must be one number or (frames, actions), but has {len(tau)}.")
+    if tol is None:
+        tol = 1e-6 if grad == "implicit" else 1e-4
     if max_iterations is None:
         max_iterations = 3000 if method == "appendix" else 60 if grad == "unroll" else 500
     numbers = [
@@ -160,11 +166,13 @@ def _epsilon_rule(mode: Mode) -> checks.Rule:
 
 @partial(jax.jit, static_argnums=0)
 def solve_checked(mode: Mode, numbers: Array, arrays: Arrays) -> Solution:
-    dense = [x for x in arrays[:3] if not is_operator(x)]
-    dtype = jnp.result_type(jnp.float32, *dense)
-    numbers = numbers.astype(dtype)
-    arrays = jax.tree.map(
-        lambda x: x if is_operator(x) else x.astype(dtype), arrays, is_leaf=is_operator
+    def opaque(x: Any) -> bool:
+        return is_operator(x) and not isinstance(x, DenseKernel)
+
+    kernels = jax.tree.leaves([kernel for kernel in arrays[:3] if not opaque(kernel)])
+    dtype = jnp.result_type(jnp.float32, *kernels)
+    numbers, arrays = jax.tree.map(
+        lambda x: x if opaque(x) else x.astype(dtype), (numbers, arrays), is_leaf=opaque
     )
 
     rules = [rule for _, rule in _WEIGHT_RULES] + [_epsilon_rule(mode)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.custom_derivatives import zero_from_primal
 from jax.scipy.linalg import cho_factor, cho_solve
 
@@ -62,12 +62,10 @@ def proximal_plan(
     temperature = rho + problem.epsilon
     centre = jnp.clip(iterate.plan.choices, -DEPTH, 80)
     scores = iterate.gain - potential[:, None] + rho * centre
-    # Take the peaks off before dividing: large logits would be too coarse in float32.
-    peak = lax.stop_gradient((scores + temperature * actions.log_prior[:, None]).max(0))
-    logits = (scores - peak) / temperature
+    logits, peak = actions.logits(scores, temperature)
     frame_give = temperature * frames.softness / (1 + temperature * frames.softness)
     subproblem = _Subproblem(
-        matrix=jnp.exp(logits + actions.log_prior[:, None]),
+        matrix=actions.weigh(logits),
         frame_logits=frames.centre(frame_give * (peak + rho * iterate.plan.frames) / temperature),
         action_logits=potential * actions.softness,
         frames=frames,

@@ -1,0 +1,65 @@
+"""What can be shown about accelerators and meshes on a CPU."""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import Mesh, PartitionSpec
+
+import usfgw_jax as uf
+from tests.transport.cases import codes, kernels, l1
+from usfgw_jax.transport import numerics
+from usfgw_jax.transport.entropic import entropic_transport
+
+
+@pytest.fixture
+def as_on_an_accelerator(monkeypatch):
+    """Traces are cached by shape, so these tests use shapes that no other test does."""
+    monkeypatch.setattr(numerics, "on_accelerator", lambda: True)
+
+
+def loss(frames, grad):
+    actions = frames[:3] + 0.1
+    solution = uf.distance(frames, actions, bandwidth=1.0, epsilon=0.05, grad=grad)
+    temporal = uf.solve(solution.plan, uf.TemporalKernel(2.0), jnp.eye(3))
+    return temporal.value + entropic_transport(frames).cost
+
+
+@pytest.mark.parametrize("grad", ["implicit", "unroll"])
+def test_it_lowers_for_cuda_and_tpu_with_full_precision(as_on_an_accelerator, grad):
+    step = jax.jit(jax.vmap(jax.value_and_grad(lambda frames: loss(frames, grad))))
+    batch = jax.ShapeDtypeStruct((2, 150, 8), "float32")
+    module = jax.export.export(step, platforms=["cuda", "tpu"])(batch).mlir_module()
+    products = re.findall(r"stablehlo\.dot_general.*", module)
+    assert len(products) > 10
+    assert all("HIGHEST" in product for product in products)
+    assert "callback" not in module
+
+
+def test_testing_the_loop_less_often_changes_no_result(as_on_an_accelerator, monkeypatch):
+    problems = [kernels(seed, frames=30, actions=4) for seed in range(3)]
+    batched = uf.solve_many(problems, beta=0.7)
+    monkeypatch.undo()
+    for problem, solution in zip(problems, batched, strict=True):
+        expected = uf.solve(*problem, beta=0.7)
+        assert solution.iterations == expected.iterations
+        assert l1(solution.plan, expected.plan) < 1e-3
+
+
+@pytest.mark.parametrize("grad", ["envelope", "implicit", "unroll"])
+def test_shard_map_accepts_it_and_adds_no_communication(grad):
+    def slopes(frames):
+        def loss(frames):
+            solution = uf.distance(frames, codes()[1], epsilon=0.05, grad=grad)
+            plan = 0 if grad == "envelope" else solution.plan[0, 0]
+            return solution.value + plan + entropic_transport(frames).cost
+
+        return jax.vmap(jax.grad(loss))(frames)
+
+    mesh, videos = Mesh(np.array(jax.devices()[:1]), ("videos",)), PartitionSpec("videos")
+    sharded = jax.shard_map(slopes, mesh=mesh, in_specs=videos, out_specs=videos)
+    program = jax.jit(sharded).lower(codes()[0][None]).as_text()
+    assert "stablehlo.while" in program
+    assert "all_reduce" not in program

@@ -1,0 +1,116 @@
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import usfgw_jax as uf
+from tests.transport.cases import (
+    ACTIONS,
+    FRAMES,
+    MARGINALS,
+    asymmetric_kernels,
+    codes,
+    kernels,
+    priors,
+)
+
+TARGET = np.random.default_rng(0).normal(size=(FRAMES, ACTIONS))
+
+
+@cache
+def batched_gradient(grad):
+    def loss(arguments):
+        solution = uf.solve(**arguments, tol=1e-13, grad=grad)
+        if grad == "envelope":
+            return solution.value, solution.status
+        through_plan = (
+            jnp.sum(TARGET * solution.plan)
+            + 0.01 * (arguments["epsilon"] > 0) * solution.log_plan[1, 1]
+        )
+        return solution.value + through_plan, solution.status
+
+    return jax.jit(jax.vmap(jax.value_and_grad(loss, has_aux=True)))
+
+
+def padded_batch(epsilon):
+    """One problem with asymmetric kernels for each kind of marginals."""
+
+    def arguments(seed, tau):
+        named = dict(zip(("k_vw", "k_v", "k_w"), asymmetric_kernels(seed), strict=True)) | priors(
+            seed
+        )
+        named["frame_prior"][-4:] = named["action_prior"][-1] = 0
+        return named | {"beta": 0.4, "tau": np.array(tau), "epsilon": epsilon}
+
+    problems = [arguments(seed, tau) for seed, tau in enumerate(MARGINALS)]
+    return jax.tree.map(lambda *leaves: np.array(leaves, float), *problems)
+
+
+def central_difference(function, point, direction, step=1e-5):
+    return (function(point + step * direction) - function(point - step * direction)) / (2 * step)
+
+
+@pytest.mark.parametrize(
+    ("grad", "epsilon"),
+    [("envelope", 0), ("envelope", 0.05), ("implicit", 0.05), ("unroll", 0), ("unroll", 0.05)],
+)
+def test_gradients_match_finite_differences(float64, grad, epsilon):
+    batch, function, rng = padded_batch(epsilon), batched_gradient(grad), np.random.default_rng(0)
+    gradients = function(batch)[1]
+    for name, point in batch.items():
+        assert np.isfinite(gradients[name]).all(), name
+        direction = rng.normal(size=point.shape) * (np.isfinite(point) & (point != 0))
+        expected = central_difference(
+            lambda x, name=name: function(batch | {name: x})[0][0], point, direction
+        )
+        slopes = (gradients[name] * direction).reshape(len(point), -1).sum(1)
+        np.testing.assert_allclose(slopes, expected, rtol=1e-3, atol=2e-5, err_msg=name)
+    assert not gradients["k_vw"][:, -4:].any()
+
+
+def test_a_traced_implicit_solve_without_entropy_fails_loudly(float64):
+    (_, status), gradients = batched_gradient("implicit")(padded_batch(0))
+    assert (status == uf.Status.FAILED).all()
+    assert np.isnan(gradients["k_vw"][:, 0, 0]).all()
+
+
+def test_gradients_reach_gaussian_codes_and_the_bandwidth(float64):
+    frames, actions = codes()
+
+    def value(point):
+        left, right = (frames * point[0], frames**2 * point[1]), (actions, actions**2 + point[2])
+        return uf.distance(
+            left, right, bandwidth=point[3], order_weight=point[4], beta=0.5, tol=1e-12
+        ).value
+
+    function, point = jax.jit(jax.value_and_grad(value)), np.array([1, 0.9, 0.1, 1.5, 0.3])
+    expected = [central_difference(lambda x: function(x)[0], point, axis) for axis in np.eye(5)]
+    np.testing.assert_allclose(function(point)[1], expected, rtol=1e-3)
+
+
+def plan_loss(k_vw, **keywords):
+    return jnp.sum(TARGET * uf.solve(k_vw, *kernels()[1:], **keywords).plan)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit])
+def test_the_envelope_refuses_the_gradient_of_the_plan(wrap):
+    with pytest.raises(uf.InputError, match=r'grad="implicit".*grad="unroll"'):
+        jax.eval_shape(jax.grad(wrap(plan_loss)), kernels()[0])
+
+
+def test_second_derivatives_are_refused_rather_than_wrong():
+    with pytest.raises(uf.InputError, match="unroll"):
+        jax.eval_shape(jax.hessian(lambda beta: uf.solve(*kernels(), beta=beta).value), 0.5)
+
+
+def test_implicit_gradients_keep_no_memory_of_the_iterations():
+    def saved(**keywords):
+        def pull_back(k_vw):
+            return jax.vjp(lambda k: plan_loss(k, epsilon=0.05, **keywords), k_vw)[1]
+
+        return sum(leaf.size for leaf in jax.tree.leaves(jax.eval_shape(pull_back, kernels()[0])))
+
+    assert saved(grad="implicit", max_iterations=5) == saved(grad="implicit", max_iterations=500)
+    assert saved(grad="unroll", max_iterations=5) < saved(grad="unroll", max_iterations=500) / 10
