@@ -27,7 +27,6 @@ EPSILON = 0.02
 
 def main(
     cases: tuple[Case, ...] = (
-        "long",
         "exact",
         "baselines",
         "entropic",

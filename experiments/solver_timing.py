@@ -19,25 +19,23 @@ class Timing(NamedTuple):
 
 
 def time_calls(calls: Mapping[str, Callable[[], Any]], budget: float = 1.0) -> dict[str, Timing]:
-    """Take turns, so that a slow spell of the machine hits all alike.
+    """Run each call once, then up to 15 times warm, or for `budget` seconds if that is less."""
 
-    Each call runs up to 15 times warm, or for `budget` seconds, but at least once.
-    """
-
-    def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+    def timed(call: Callable[[], Any]) -> float:
         start = time.perf_counter()
-        return jax.block_until_ready(call()), time.perf_counter() - start
+        jax.block_until_ready(call())
+        return time.perf_counter() - start
 
-    first = {name: timed(call) for name, call in calls.items()}
-    warm: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(15):
-        for name, call in calls.items():
-            if sum(warm[name]) < budget:
-                warm[name].append(timed(call)[1])
-    return {
-        name: Timing(result, float(np.median(warm[name])), seconds)
-        for name, (result, seconds) in first.items()
-    }
+    def measure(call: Callable[[], Any]) -> Timing:
+        time.sleep(0.3)  # The BLAS threads of the call before spin for a while.
+        start = time.perf_counter()
+        result = jax.block_until_ready(call())
+        first, warm = time.perf_counter() - start, [timed(call)]
+        while len(warm) < 15 and sum(warm) < budget:
+            warm.append(timed(call))
+        return Timing(result, float(np.median(warm)), first)
+
+    return {name: measure(call) for name, call in calls.items()}
 
 
 def excess(objectives: Sequence[Objective], plans: Sequence, reference: Sequence) -> np.ndarray:

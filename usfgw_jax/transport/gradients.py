@@ -106,12 +106,13 @@ def _through_plan(inputs: Inputs, iterate: Iterate, tol: Array, cotangent: Array
         log_mass = problem.log_mass(plan)
         return log_mass, problem.gain(jnp.exp(log_mass))
 
-    pull_back = jax.vjp(respond, inputs, iterate.gain)[1]
+    # The loop must not pull back to the inputs: under `shard_map` that sums across devices.
+    to_gain = jax.vjp(partial(respond, inputs), iterate.gain)[1]
     zeros = jnp.zeros_like(cotangent)
-
-    def adjoint(vector: Array) -> Array:
-        return vector - pull_back((zeros, vector))[1]
-
-    direct = pull_back((cotangent, zeros))[1]
-    accuracy = jnp.clip(tol, 1000 * jnp.finfo(tol.dtype).eps, 1e-3)
-    return pull_back((cotangent, solve_linear(adjoint, direct, accuracy)))[0]
+    total = solve_linear(
+        lambda vector: vector - to_gain((zeros, vector))[0],
+        to_gain((cotangent, zeros))[0],
+        tolerance=jnp.clip(tol, 1000 * jnp.finfo(tol.dtype).eps, 1e-3),
+    )
+    to_inputs = jax.vjp(lambda inputs: respond(inputs, iterate.gain), inputs)[1]
+    return to_inputs((cotangent, total))[0]

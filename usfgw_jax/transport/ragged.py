@@ -32,6 +32,8 @@ _BUCKETS = 4
 _CPU_BATCH = 32
 _CPU_BATCH_ENTRIES = 2**20
 _ACCELERATOR_BATCH_ENTRIES = 2**27
+# XLA's older CPU code generator compiles a third faster, and its code runs as fast.
+_COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 _SETTINGS = {
     name: inspect.signature(solve).parameters[name].default
@@ -145,7 +147,7 @@ def _solve_bucket(mode: Mode, numbers: Any, problems: list[Arrays], frames: int)
     return solutions + padding.unstack(*running.pop())
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=_COMPILER_OPTIONS)
 def _solve_batch(mode: Mode, together: bool, numbers: Array, batch: Arrays) -> Solution:
     """A vmapped batch waits for its slowest member, so a CPU is faster one problem at a time."""
     solve_one = partial(solve_checked, mode, numbers)
