@@ -180,7 +180,7 @@ class Aligner:
         affinities, priors = affinities[: sampling.steps], self.priors
         label = label or WeakLabel(predict_set(affinities, priors))
         label = priors.complete(label, self.vocabulary.index(self.background))
-        scores, prior = affinities[:, label.actions], priors.action_prior(label)
+        scores, prior = affinities[:, label.actions], priors.durations[label.actions]
         if self.config.loss == "cross_entropy":
             # Posteriors over their prior are likelihoods. An unseen action fits any step alike.
             shares = priors.steps[label.actions] / priors.steps.sum()

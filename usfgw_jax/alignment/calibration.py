@@ -18,7 +18,7 @@ _SAMPLED_FRAMES = 16_384
 _TIMED_VIDEOS = 32
 _TIMED_FRAMES = 4096
 _TIMED_COMPONENTS = 8
-_STEPS_PER_ACTION = 24
+_STEPS_PER_ACTION = 32
 _STEPS_PER_MEMORY = 8
 _AMPLE_STEPS = 250_000  # in a dataset: finer steps cost more time than they are worth
 

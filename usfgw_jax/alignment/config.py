@@ -54,7 +54,9 @@ class Config:
     grad: Literal["envelope", "implicit", "unroll"] = "envelope"
 
     # Training
-    warm_start_rounds: int = 14
+    warm_start_rounds: int = 10
+    warm_starts: int = 4
+    """At most this many are averaged: fewer on large datasets."""
     loss: Literal["cross_entropy", "transport", "contrastive"] = "cross_entropy"
     """Cross-entropy against the warm start's plans, or the paper's loss 6 or 10."""
     gamma: float = 1.0
@@ -162,6 +164,7 @@ _POSITIVE |= {
     "max_iterations",
     "action_sizes",
 }
+_POSITIVE |= {"warm_starts"}
 _FRACTIONS = {"beta", "dropout", "momentum"}
 
 

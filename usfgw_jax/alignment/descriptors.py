@@ -1,6 +1,5 @@
 """Fixed descriptors of each step, rich enough for a linear classifier to tell actions apart."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,15 +32,17 @@ class Describer(NamedTuple):
     amplitude: float
 
     @classmethod
-    def fit(cls, samples: Iterable[np.ndarray], seed: int) -> "Describer":
+    def fit(cls, statistics: np.ndarray, rng: np.random.Generator) -> "Describer":
         """From rows of `local_statistics`."""
-        statistics = np.concatenate(list(samples))
         variance = float(statistics.var(0).sum()) + 1e-6
-        rng = np.random.default_rng(seed)
         frequencies = rng.standard_normal((statistics.shape[1], _WAVES), np.float32)
         phases = 2 * np.pi * rng.random(_WAVES, np.float32)
         amplitude = (4 * variance / _WAVES) ** 0.5
         return cls(statistics.mean(0), frequencies / variance**0.5, phases, amplitude)
+
+    @property
+    def size(self) -> int:
+        return len(self.mean) + _WAVES
 
     def __call__(self, steps: np.ndarray) -> np.ndarray:
         statistics = local_statistics(steps) - self.mean

@@ -1,6 +1,7 @@
 """The whole training objective of one example: reconstruction, and `gamma` times the loss."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.examples import Example
 from usfgw_jax.alignment.losses import EncodedVideo, Loss
 from usfgw_jax.alignment.network import Network
+from usfgw_jax.errors import InputError
 from usfgw_jax.models.autoencoders import Codes
 from usfgw_jax.models.layers import sample_gaussian
 from usfgw_jax.training.model import Arrays
@@ -35,8 +37,7 @@ class Objective:
         action_errors = optax.softmax_cross_entropy_with_integer_labels(logits, video.actions)
         action_error = jnp.mean(action_errors, where=example.listed)
 
-        result = self.loss(video, self.config)
-        alignment, *solutions = result if isinstance(result, tuple) else (result,)
+        alignment, solutions = _unpack(self.loss(video, self.config), video)
         metrics = {
             "alignment": alignment,
             "frame_reconstruction": frame_error,
@@ -76,6 +77,20 @@ class Objective:
             negatives=~in_set & (vocabulary != self.background),
             targets=targets,
         )
+
+
+def _unpack(result: Any, video: EncodedVideo) -> tuple[jax.Array, list[Solution]]:
+    """A loss's value and solutions. It may be the user's own, so say what is wrong with it."""
+    value, *solutions = result if isinstance(result, tuple) else (result,)
+    if value is None or jnp.ndim(value) or not all(isinstance(x, Solution) for x in solutions):
+        raise InputError("a loss must return one number, or a tuple of it and Solutions")
+    shape = len(video.mask), len(video.actions)
+    if solutions and solutions[0].log_plan.shape != shape:
+        raise InputError(
+            f"a loss's first Solution must be for the video's own set, with a plan of shape "
+            f"{shape}, not {solutions[0].log_plan.shape}"
+        )
+    return value, solutions
 
 
 def _draw(codes: Codes, key: jax.Array) -> jax.Array:

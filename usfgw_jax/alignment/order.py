@@ -3,16 +3,23 @@
 import numpy as np
 
 _WORST = -30.0  # no single step may veto the order
+_SHORTEST = 3  # steps; while learning, an action that could take fewer would shrink to nothing
 
 
-def order_posterior(log_plan: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """`[steps, actions]` probabilities, given that the actions come in this order."""
+def order_posterior(log_plan: np.ndarray, order: np.ndarray, idle: np.ndarray) -> np.ndarray:
+    """`[steps, actions]` probabilities, given that the actions come in this order.
+
+    `idle` is true for the background's column.
+    """
     columns, optional, scores = _chain(log_plan, order)
+    if len(log_plan) >= 2 * _SHORTEST * len(order):
+        states = np.repeat(np.arange(len(columns)), np.where(idle[columns], 1, _SHORTEST))
+        columns, optional, scores = columns[states], optional[states], scores[states]
     forward = _sweep(np.logaddexp, scores, optional)
     backward = _sweep(np.logaddexp, scores[::-1, ::-1], optional[::-1])[::-1, ::-1]
     joint = forward + backward - scores
-    states = np.exp(joint - joint.max(0))
-    return (states / states.sum(0)).T @ np.eye(log_plan.shape[1])[columns]
+    odds = np.exp(joint - joint.max(0)).T @ np.eye(log_plan.shape[1])[columns]
+    return (odds / odds.sum(1, keepdims=True)).astype(np.float32)
 
 
 def best_in_order(log_plan: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -1,8 +1,6 @@
 """Alignment as a task for the training loop."""
 
-import logging
 import math
-from collections.abc import Sequence
 from functools import partial
 
 import jax
@@ -20,15 +18,13 @@ from usfgw_jax.alignment.objective import Objective
 from usfgw_jax.alignment.padding import pad
 from usfgw_jax.alignment.priors import Priors
 from usfgw_jax.alignment.targets import Targets
-from usfgw_jax.alignment.warm_start import Start, WarmStart
-from usfgw_jax.alignment.weak_labels import WeakLabel
+from usfgw_jax.alignment.warm_start import Start, warm_start
+from usfgw_jax.alignment.weak_labels import Labels
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
-
-logger = logging.getLogger(__name__)
 
 
 class AlignmentTask(Task):
@@ -38,20 +34,16 @@ class AlignmentTask(Task):
     """
 
     def __init__(
-        self, dataset: Dataset, labels: Sequence[WeakLabel], config: Config, stride: int, loss: Loss
+        self, dataset: Dataset, labels: Labels, config: Config, stride: int, loss: Loss
     ) -> None:
         self.dataset, self.config, self.stride, self.alignment_loss = dataset, config, stride, loss
-        self.background = dataset.vocabulary.index(dataset.background)
-        self.labels = [
-            label if len(label.actions) else label.including(self.background) for label in labels
-        ]
-        self.names_background = any(self.background in label.actions for label in labels)
+        self.labels = labels
         self.samplings = [
             Sampling.create(video.features.shape[0], stride, label.min_steps)
-            for video, label in zip(dataset.videos, labels, strict=True)
+            for video, label in zip(dataset.videos, labels.videos, strict=True)
         ]
         self.lengths = [sampling.steps for sampling in self.samplings]
-        self.source = Examples(config, self.lengths, self.labels)
+        self.source = Examples(config, self.lengths, labels.videos)
         self._steps: DiskCache | None = None
 
         self.examples, self.batch_size, self.seed = len(self.source), config.batch_size, config.seed
@@ -66,22 +58,16 @@ class AlignmentTask(Task):
         if not self.config.warm_start_rounds:
             equal = [
                 pad(np.full(len(actions), length / len(actions), np.float32), self.source.set_size)
-                for (actions, _), length in zip(self.labels, self.lengths, strict=True)
+                for (actions, _), length in zip(self.labels.videos, self.lengths, strict=True)
             ]
             return Variables(params, state, {"lengths": np.stack(equal)})
         start = self.warm_start(self._cached_steps(scaler))
-        if start.unconverged:
-            logger.info("%d of the warm start's plans did not converge.", start.unconverged)
         targets = Targets(*map(np.concatenate, zip(*start.targets, strict=True)))
         state |= {"priors": start.priors._asdict(), "targets": targets._asdict()}
         return Variables(params, state, {})
 
     def warm_start(self, steps: DiskCache) -> Start:
-        warm_start = WarmStart(self.config, steps, self.lengths, len(self.dataset.vocabulary))
-        if self.names_background:
-            return warm_start.run(self.labels, self.background)
-        labels = [label.including(self.background) for label in self.labels]
-        return warm_start.run(labels, self.background)
+        return warm_start(self.config, steps, self.lengths, self.labels)
 
     def load(self, share: Share, state: Arrays) -> Example:
         targets = Targets(**state["targets"]) if "targets" in state else None
@@ -93,7 +79,7 @@ class AlignmentTask(Task):
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
         network = self._network(Scaler(**state["scaler"]))
         config = self.config.traced(state["numbers"])
-        objective = Objective(config, network, self.alignment_loss, self.background)
+        objective = Objective(config, network, self.alignment_loss, self.labels.background)
         return jax.vmap(partial(objective, params))(batch.data, batch.rows, batch.keys)
 
     def finish(self, variables: Variables) -> Arrays:
@@ -103,9 +89,9 @@ class AlignmentTask(Task):
 
     def _length_model(self, lengths: np.ndarray) -> Priors:
         steps = np.zeros(len(self.dataset.vocabulary))
-        for (actions, _), row in zip(self.labels, np.asarray(lengths), strict=True):
+        for (actions, _), row in zip(self.labels.videos, np.asarray(lengths), strict=True):
             steps[actions] += row[: len(actions)]
-        return Priors.from_steps(self.labels, steps, self.background)
+        return Priors.from_steps(self.labels, steps)
 
     def _network(self, scaler: Scaler) -> Network:
         return Network.create(self.config, scaler.channels, len(self.dataset.vocabulary))

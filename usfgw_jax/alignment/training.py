@@ -13,7 +13,7 @@ from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.losses import LOSSES, Loss
 from usfgw_jax.alignment.sources import open_for_training
 from usfgw_jax.alignment.task import AlignmentTask
-from usfgw_jax.alignment.weak_labels import WeakLabel, warn_of_ambiguity
+from usfgw_jax.alignment.weak_labels import Labels, warn_of_ambiguity
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.errors import InputError
 from usfgw_jax.training.fingerprint import Example
@@ -52,14 +52,11 @@ def prepare(
     dataset: Dataset, config: Config, loss: Loss | None = None
 ) -> tuple[AlignmentTask, Description]:
     """What the training loop takes."""
-    vocabulary = dataset.vocabulary
-    labels = [WeakLabel.of(video, vocabulary, config.supervision) for video in dataset.videos]
-    if not any(set(video.actions or ()) - {dataset.background} for video in dataset.videos):
-        raise InputError("no training video lists an action")
-    warn_of_ambiguity(labels, vocabulary, dataset.background)
+    labels = Labels.of(dataset, config.supervision)
+    warn_of_ambiguity(labels, dataset.vocabulary)
     stride = choose_stride(dataset, config)
     about = {
-        "vocabulary": vocabulary,
+        "vocabulary": dataset.vocabulary,
         "background": dataset.background,
         "width": dataset.videos[0].features.shape[1],
         "stride": stride,

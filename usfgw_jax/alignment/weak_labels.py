@@ -1,16 +1,19 @@
-"""What is known of one video's actions, as indices into the vocabulary."""
+"""What is known of the videos' actions, as indices into the vocabulary."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from usfgw_jax.data.dataset import Video
+from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.vocabulary import require_known
 from usfgw_jax.errors import InputError
+from usfgw_jax.training.hosts import sum_hosts
 
 logger = logging.getLogger(__name__)
 
@@ -44,40 +47,68 @@ class WeakLabel(NamedTuple):
         return WeakLabel(actions, np.searchsorted(actions, self.actions[self.order]))
 
     @property
-    def occurrences(self) -> np.ndarray:
-        """How often each action is known to occur."""
-        if self.order is None:
-            return np.ones(len(self.actions))
-        return np.maximum(np.bincount(self.order, minlength=len(self.actions)), 1)
-
-    @property
     def min_steps(self) -> int:
         return len(self.actions if self.order is None else self.order)
 
 
-def count_occurrences(labels: Sequence[WeakLabel], vocabulary_size: int) -> np.ndarray:
-    """`[videos, vocabulary]`."""
-    counts = np.zeros((len(labels), vocabulary_size), np.float32)
-    for row, label in zip(counts, labels, strict=True):
-        row[label.actions] = label.occurrences
-    return counts
+@dataclass(frozen=True)
+class Labels:
+    """The weak labels of a training set."""
+
+    videos: Sequence[WeakLabel]
+    vocabulary_size: int
+    background: int
+
+    @classmethod
+    def of(cls, dataset: Dataset, given: str) -> "Labels":
+        """A video with no action is all background."""
+        vocabulary = dataset.vocabulary
+        background = vocabulary.index(dataset.background)
+        listed = [WeakLabel.of(video, vocabulary, given) for video in dataset.videos]
+        if not any((label.actions != background).any() for label in listed):
+            raise InputError("no training video lists an action")
+        videos = [label if len(label.actions) else label.including(background) for label in listed]
+        return cls(videos, len(vocabulary), background)
+
+    @cached_property
+    def presence(self) -> np.ndarray:
+        """`[videos, vocabulary]` booleans."""
+        presence = np.zeros((len(self.videos), self.vocabulary_size), bool)
+        for row, label in zip(presence, self.videos, strict=True):
+            row[label.actions] = True
+        return presence
+
+    @property
+    def name_background(self) -> bool:
+        """Whether any video lists it beside an action."""
+        return bool((self.presence[:, self.background] & (self.presence.sum(1) > 1)).any())
+
+    def with_background(self) -> "Labels":
+        return replace(self, videos=[label.including(self.background) for label in self.videos])
+
+    def total(self, parts: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Add up `[actions, ...]` arrays, by video on each host, into `[vocabulary, ...]`."""
+        total: Any = 0.0  # a host may have no videos
+        if parts:
+            total = np.zeros((self.vocabulary_size, *next(iter(parts.values())).shape[1:]))
+            for index, part in parts.items():
+                total[self.videos[index].actions] += part
+        return sum_hosts(total)
 
 
-def warn_of_ambiguity(
-    labels: Sequence[WeakLabel], vocabulary: Sequence[str], background: str
-) -> None:
+def warn_of_ambiguity(labels: Labels, vocabulary: Sequence[str]) -> None:
     """Say what these training labels cannot teach."""
-    present = count_occurrences(labels, len(vocabulary)) > 0
+    background = vocabulary[labels.background]
     by_videos = defaultdict(list)
-    for name, videos in zip(vocabulary, present.T, strict=True):
+    for name, videos in zip(vocabulary, labels.presence.T, strict=True):
         if name != background:
             by_videos[videos.tobytes()].append(name)
-    if unseen := by_videos.pop(bytes(len(labels)), None):
+    if unseen := by_videos.pop(bytes(len(labels.videos)), None):
         logger.warning("Warning: no training video has %s.", some_of(unseen))
-    if any(label.order is not None for label in labels):
+    if any(label.order is not None for label in labels.videos):
         return
     twins = [" and ".join(names) for names in by_videos.values() if len(names) > 1]
-    if twins and list(by_videos) == [np.ones(len(labels), bool).tobytes()]:
+    if twins and list(by_videos) == [np.ones(len(labels.videos), bool).tobytes()]:
         logger.warning(
             "Warning: every video has the same set of actions, so the sets cannot tell which is "
             "which. Cut the videos into clips with different sets, or train on transcripts."

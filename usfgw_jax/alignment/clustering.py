@@ -1,0 +1,146 @@
+"""Share a dataset's steps among its actions, by rounds of Gaussian prototypes and US-FGW plans.
+
+A video is always scored by prototypes made from the other videos, so that it cannot confirm its
+own mistakes. Each host reads, describes and solves only its own share of the videos.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from usfgw_jax.alignment.cache import DiskCache
+from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.descriptors import Describer, local_statistics
+from usfgw_jax.alignment.idling import Leads
+from usfgw_jax.alignment.order import order_posterior
+from usfgw_jax.alignment.plans import Evidence, Plan, solve_videos
+from usfgw_jax.alignment.positions import position_odds, position_scores, soft_bins
+from usfgw_jax.alignment.priors import Priors, pseudo_steps
+from usfgw_jax.alignment.prototypes import Discriminants, regress_prototypes
+from usfgw_jax.alignment.weak_labels import Labels
+from usfgw_jax.training.hosts import host_share, map_hosts, sum_hosts
+
+_SAMPLED_VIDEOS = 64
+_WEIGHT = 0.5  # neighbouring steps share their noise, so each is less than a full witness
+# One Gaussian fits the fringes of idling badly, so the background gets this much of its lead again.
+_BACKGROUND_BONUS = 0.25
+
+Scorer = Callable[[int, np.ndarray], np.ndarray]
+"""From a video's index and descriptors to `[steps, actions]` log likelihoods."""
+
+
+class Tally(NamedTuple):
+    """One video's plan, and its sums for each of its actions."""
+
+    scores: np.ndarray  # [steps, actions]
+    shares: np.ndarray  # [steps, actions]; each row sums to 1
+    histograms: np.ndarray  # [actions, BINS] steps
+    sums: np.ndarray  # [actions, descriptors]
+    converged: bool
+
+
+class Round(NamedTuple):
+    tallies: dict[int, Tally]  # of this host's videos
+    leads: Leads
+
+
+class Clustering:
+    def __init__(
+        self, config: Config, steps: DiskCache, lengths: Sequence[int], rng: np.random.Generator
+    ) -> None:
+        self.config = replace(config, kernel="temporal")
+        self.lengths = lengths
+        videos = range(len(lengths))
+        self.mine = host_share(videos)
+
+        def sample(share: Sequence[int]) -> list[np.ndarray]:
+            return [local_statistics(steps[i])[:: lengths[i] // 128 + 1].copy() for i in share]
+
+        sampled = videos[:: len(videos) // _SAMPLED_VIDEOS + 1]
+        describe = Describer.fit(np.concatenate(map_hosts(sample, sampled)), rng)
+        self.descriptors = DiskCache(lambda index: describe(steps[index]))
+        products = np.zeros((describe.size, describe.size))
+
+        def video_mean(index: int) -> np.ndarray:
+            descriptors = self.descriptors[index]
+            products[:] += descriptors.T @ descriptors
+            return descriptors.mean(0, dtype=float)
+
+        means = np.array(map_hosts(lambda share: list(map(video_mean, share)), videos))
+        self.mean = np.average(means, axis=0, weights=lengths)
+        self.video_means = means - self.mean
+        self.covariance = sum_hosts(products) / sum(lengths) - np.outer(self.mean, self.mean)
+
+    def rounds(self, labels: Labels) -> Iterator[Round]:
+        durations, bonus = np.ones(labels.vocabulary_size), 0.0
+        score = self._first_scorer(labels)
+        for done in range(self.config.warm_start_rounds):
+            tallies = self._solve(labels, durations, bonus, score)
+            leads = Leads.measure(
+                (tally.scores, tally.shares, labels.videos[i].actions == labels.background)
+                for i, tally in tallies.items()
+            )
+            yield Round(tallies, leads)
+            bonus = _BACKGROUND_BONUS * leads.background
+            histograms = labels.total({i: tally.histograms for i, tally in tallies.items()})
+            score = self._held_out_scorer(labels, tallies, histograms)
+            # Learnt any sooner, durations follow the first mistakes and fix them in place.
+            if done >= self.config.warm_start_rounds // 2:
+                durations = Priors.fit(labels, histograms).durations
+
+    def _first_scorer(self, labels: Labels) -> Scorer:
+        shares = labels.presence / labels.presence.sum(1, keepdims=True)
+        classify = regress_prototypes(shares, self.video_means, self.covariance, sum(self.lengths))
+
+        def score(index: int, descriptors: np.ndarray) -> np.ndarray:
+            actions, order = labels.videos[index]
+            # A transcript's order says more than these rough prototypes do.
+            return classify(descriptors)[:, actions] / (1 if order is None else 4)
+
+        return score
+
+    def _held_out_scorer(
+        self, labels: Labels, tallies: dict[int, Tally], histograms: np.ndarray
+    ) -> Scorer:
+        sums = labels.total({index: tally.sums for index, tally in tallies.items()})
+        discriminants = Discriminants.fit(histograms.sum(1), sums, self.covariance)
+        smoothing = pseudo_steps(labels, sum(self.lengths))
+
+        def score(index: int, descriptors: np.ndarray) -> np.ndarray:
+            actions, own = labels.videos[index].actions, tallies[index]
+            others = histograms[actions] - own.histograms
+            classify = discriminants.classifier(others.sum(1), sums[actions] - own.sums)
+            places = position_scores(position_odds(others, smoothing), len(descriptors))
+            return _WEIGHT * classify(descriptors) + self.config.position_weight * places
+
+        return score
+
+    def _solve(
+        self, labels: Labels, durations: np.ndarray, bonus: float, score: Scorer
+    ) -> dict[int, Tally]:
+        in_flight = {}
+
+        def evidence(place: int) -> Evidence:
+            index = self.mine[place]
+            actions = labels.videos[index].actions
+            descriptors = self.descriptors[index] - self.mean.astype(np.float32)
+            scores = score(index, descriptors)
+            in_flight[index] = descriptors, scores
+            return Evidence(scores + bonus * (actions == labels.background), durations[actions])
+
+        def tally(place: int, plan: Plan) -> Tally:
+            index = self.mine[place]
+            descriptors, scores = in_flight.pop(index)
+            actions, order = labels.videos[index]
+            if order is None:
+                shares = softmax(plan.log_plan, axis=1)
+            else:
+                shares = order_posterior(plan.log_plan, order, actions == labels.background)
+            histograms = shares.T @ soft_bins(len(shares))
+            return Tally(scores, shares, histograms, shares.T @ descriptors, plan.converged)
+
+        shapes = [(self.lengths[i], len(labels.videos[i].actions)) for i in self.mine]
+        return dict(zip(self.mine, solve_videos(self.config, shapes, evidence, tally), strict=True))

@@ -1,0 +1,44 @@
+"""How clearly the background stands out from the actions."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from usfgw_jax.training.hosts import gather_hosts
+
+_DISTINCT = 0.41
+
+
+class Leads(NamedTuple):
+    """Median log odds between the background and the best action, where each was chosen."""
+
+    background: float
+    actions: float
+
+    @classmethod
+    def measure(cls, videos: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> "Leads":
+        """From the scores, the shares and the background's column mask of this host's videos."""
+        own = [
+            (scores[:, idle][:, 0] - scores[:, ~idle].max(1), idle[shares.argmax(1)])
+            for scores, shares, idle in videos
+            if idle.any() and not idle.all()
+        ]
+        everyone = [video for host in gather_hosts(own) for video in host]
+        if not everyone:
+            return cls(0.0, 0.0)
+        leads, chosen = map(np.concatenate, zip(*everyone, strict=True))
+        return cls(_median(leads[chosen]), _median(-leads[~chosen]))
+
+    @property
+    def distinct(self) -> bool:
+        """Whether there is real idling.
+
+        Offered a background, a clustering always gives it something: the blur between two
+        actions, or a part of a common one. But some action fits such steps nearly as well.
+        """
+        return self.background > _DISTINCT * self.actions
+
+
+def _median(leads: np.ndarray) -> float:
+    return max(float(np.median(leads)), 0.0) if len(leads) else 0.0
