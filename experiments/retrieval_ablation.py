@@ -6,7 +6,6 @@ uv run python -m experiments.retrieval_ablation DATASET
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,13 +17,14 @@ from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.parts import hold_out, number_sentences
 from usfgw_jax.retrieval.training import train_retrieval
 
-VARIANTS: dict[str, dict[str, Any]] = {
-    "pooled cosine": {"score": "pooled", "word_loss": 0.0},
-    "token-wise scores": {"word_loss": 0.0},
-    "+ word loss": {},
-    "+ word loss, Gaussians": {"gaussian": True},
-    "+ word loss, Gaussians, sample transport": {"gaussian": True, "transport": "samples"},
-    "+ word loss, Gaussians, token transport": {"gaussian": True, "transport": "tokens"},
+VARIANTS = {
+    "pooled cosine": RetrievalConfig(score="pooled", word_loss=0, transport="none"),
+    "token-wise scores": RetrievalConfig(word_loss=0, transport="none"),
+    "word loss": RetrievalConfig(transport="none"),
+    "word loss, Gaussians": RetrievalConfig(gaussian=True, transport="none"),
+    "word loss, Gaussians, sample transport": RetrievalConfig(gaussian=True, transport="samples"),
+    "word loss, Gaussians, token transport": RetrievalConfig(gaussian=True),
+    "word loss, token transport (the default)": RetrievalConfig(),
 }
 
 
@@ -47,9 +47,9 @@ def main(
     training, validation = hold_out(videos, len(set(number_sentences(videos))) // 10, seed=0)
     rows = []
     for seed in range(seeds):
-        for variant, settings in VARIANTS.items():
+        for variant, base in VARIANTS.items():
             began = time.process_time()
-            config = replace(RetrievalConfig(seed=seed, steps=steps), **settings)
+            config = replace(base, seed=seed, steps=steps)
             retriever = train_retrieval(training + validation, config)
             seconds = time.process_time() - began
             metrics = in_percent(retriever.evaluate(validation))

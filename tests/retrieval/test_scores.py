@@ -58,7 +58,7 @@ def test_neither_a_shared_sentence_nor_filler_is_a_negative():
     np.testing.assert_allclose(losses[:3], np.log([2, 2, 3]), rtol=1e-6)
 
 
-@pytest.mark.parametrize("transport", ["none", "samples"])
+@pytest.mark.parametrize("transport", ["tokens", "samples"])
 def test_the_loss_and_its_gradient_are_the_same_on_any_number_of_devices(transport):
     config = replace(TINY, gaussian=True, transport=transport)
     videos = Encoding(VIDEOS, VIDEOS._replace(codes=VIDEOS.codes + 0.1))

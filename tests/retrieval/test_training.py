@@ -67,7 +67,7 @@ def test_pretrained_text_features_with_gaussians_and_transport(tmp_path):
     videos = uf.captioned_videos(
         [perform(text) for text in texts], texts, text_features=[*map(text_features, texts)]
     )
-    uf.train_retrieval(videos[:60], replace(TINY, gaussian=True, transport="tokens"), out=tmp_path)
+    uf.train_retrieval(videos[:60], replace(TINY, gaussian=True, transport="samples"), out=tmp_path)
     retriever = uf.load_retriever(tmp_path)
     assert retriever.evaluate(videos[60:])["t2v_r@1"] >= 0.7
     index = uf.SearchIndex(retriever, videos[60:])

@@ -17,7 +17,7 @@ class RetrievalConfig:
     seed: int = 0
     """Fixes the validation part, the first weights, the batches and all noise."""
     steps: int | None = None
-    """Optimiser steps. By default 40 epochs, and at least 1,000 steps."""
+    """Optimiser steps. By default 24 epochs, and at least 1,000 steps."""
     batch_size: int = 32
     """Video-sentence pairs in a step."""
     learning_rate: float = 0.007
@@ -42,8 +42,8 @@ class RetrievalConfig:
     """Weight of the loss in which each word piece must find its video on its own."""
     gaussian: bool = False
     """Make every token a Gaussian, and train on samples."""
-    transport: Transport = "none"
-    """Add a transport score in training: between pooled samples, or between tokens."""
+    transport: Transport = "tokens"
+    """Add a transport score in training: between tokens, or between pooled samples."""
 
     def __post_init__(self) -> None:
         least = {

@@ -21,7 +21,7 @@ from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
 
-_EPOCHS, _FEWEST_STEPS = 40, 1000
+_EPOCHS, _FEWEST_STEPS = 24, 1000
 _CHECKS = (0.25, 0.5, 0.75, 0.9, 1.0)  # the shares of training after which it is validated
 _UNCUT_SHARE = 0.97  # of the training captions; padding all to the longest would waste time
 _VALUES_IN_MEMORY = 2**27
