@@ -38,7 +38,7 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("usfgw_jax").setLevel(logging.INFO)
-    _keep_compiled_programs()
+    keep_compiled_programs()
     try:
         build_app().cli(
             prog="usfgw",
@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _keep_compiled_programs() -> None:
+def keep_compiled_programs() -> None:
     """Turn on JAX's compilation cache. JAX reads these when it is imported."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder()))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
