@@ -61,7 +61,8 @@ class Objective(NamedTuple):
         bound += _soft_maximum(potential, b, self.tau[1])
         linearised = terms[2] - np.sum(gain * _normalised(plan))
         # Rounding a marginal to float32 alone moves its KL term by up to about 1e-12 tau.
-        rounding = 1e-30 + 1e-12 * sum(tau for tau in self.tau if tau < np.inf)
+        # The constant is for an objective that is zero everywhere, and so has no scale.
+        rounding = 1e-25 + 1e-12 * sum(tau for tau in self.tau if tau < np.inf)
         return float((linearised + bound - rounding) / (np.abs(terms).sum() + 1e-30))
 
 

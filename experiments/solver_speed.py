@@ -171,11 +171,11 @@ def gradients(beta: float = 0.5) -> None:
         print_times(f"32 problems of 140 x 7, {title}", timings, notes)
 
     values = {
-        "ours": lambda kernels: solve(*kernels).value,
-        "ours, tol 1e-6": lambda kernels: solve(*kernels, tol=1e-6).value,
+        "ours": lambda kernels: solve(*kernels, tol=1e-6).value,
+        "ours, tol 0": lambda kernels: solve(*kernels, tol=0, max_iterations=30).value,
         "ott-jax": lambda kernels: beta * peers.ott_solution(kernels, beta, EPSILON).reg_gw_cost,
     }
-    compare("value and gradient", values, "ours, tol 1e-6")
+    compare("value and gradient, tol 1e-6", values, "ours, tol 0")
     plans = {
         "ours": through_plan(grad="implicit"),
         "ours, 10 steps unrolled": through_plan(grad="unroll", max_iterations=10),

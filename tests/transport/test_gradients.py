@@ -16,7 +16,7 @@ from tests.transport.cases import (
     priors,
 )
 
-TARGET = np.random.default_rng(0).normal(size=(FRAMES, ACTIONS))
+TARGET = np.random.default_rng(0).standard_normal((FRAMES, ACTIONS), np.float32)
 
 
 @cache

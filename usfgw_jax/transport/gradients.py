@@ -25,13 +25,17 @@ def stationary_point(
     method: Method, grad: GradientMode, inputs: Inputs, controls: Controls
 ) -> Solution:
     """Iterate to convergence. The gradient comes from the result alone, not from the path."""
-    return _converge(method, inputs, controls)[0]
+    return _converge(method, grad, inputs, controls)[0]
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-@partial(jax.jit, static_argnums=0)
-def _converge(method: Method, inputs: Inputs, controls: Controls) -> tuple[Solution, Iterate]:
-    return run_to_convergence(method, Problem.create(inputs), controls)
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1))
+def _converge(
+    method: Method, grad: GradientMode, inputs: Inputs, controls: Controls
+) -> tuple[Solution, Iterate]:
+    return run_to_convergence(
+        method, Problem.create(inputs), controls, 2 if grad == "implicit" else 0
+    )
 
 
 @_converge.defjvp
@@ -41,7 +45,7 @@ def _refuse_second_derivatives(*_: Any) -> Any:
 
 def _forward(method: Method, grad: GradientMode, *arguments: Any) -> tuple[Solution, tuple]:
     inputs, controls = custom_vjp_primal_tree_values(arguments)
-    solution, iterate = _converge(method, inputs, controls)
+    solution, iterate = _converge(method, grad, inputs, controls)
     return solution, (inputs, iterate, controls.tol)
 
 

@@ -29,14 +29,18 @@ class _State(NamedTuple):
     iterate: Iterate
     memory: Any
     iterations: Array
+    certified_steps: Array
 
 
 def run_to_convergence(
-    method: Method, problem: Problem, controls: Controls
+    method: Method, problem: Problem, controls: Controls, extra_steps: int
 ) -> tuple[Solution, Iterate]:
+    """`extra_steps` go on past the certificate, whose gap is blind to the plan's last digits."""
+
     def unfinished(state: _State) -> Array:
         certificate = state.iterate.certificate
-        settled = certificate.holds(controls.tol) | jnp.isnan(certificate.gap)
+        polished = state.certified_steps >= extra_steps if extra_steps else True
+        settled = (certificate.holds(controls.tol) & polished) | jnp.isnan(certificate.gap)
         return ~settled & (state.iterations < controls.max_iterations)
 
     state = repeat(
@@ -67,13 +71,14 @@ def _start(method: Method, problem: Problem, controls: Controls) -> _State:
     iterate, memory = _METHODS[method].start(problem, warm, controls.tol)
     # The certificate assumes a plan that a step has made, so even a warm start takes one.
     certificate = iterate.certificate._replace(marginal_error=jnp.full_like(controls.tol, jnp.inf))
-    state = _State(iterate._replace(certificate=certificate), memory, jnp.int32(0))
+    state = _State(iterate._replace(certificate=certificate), memory, jnp.int32(0), jnp.int32(0))
     return varying_like((problem, controls), state)
 
 
 def _step(method: Method, problem: Problem, controls: Controls, state: _State) -> _State:
     iterate, memory = _METHODS[method].step(problem, state.iterate, state.memory, controls.tol)
-    return _State(iterate, memory, state.iterations + 1)
+    held = state.iterate.certificate.holds(controls.tol)
+    return _State(iterate, memory, state.iterations + 1, state.certified_steps + held)
 
 
 def _report(problem: Problem, controls: Controls, state: _State) -> Solution:

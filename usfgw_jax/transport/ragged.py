@@ -32,7 +32,7 @@ _BUCKETS = 4
 _CPU_BATCH = 32
 _CPU_BATCH_ENTRIES = 2**20
 _ACCELERATOR_BATCH_ENTRIES = 2**27
-# XLA's older CPU code generator compiles a third faster, and its code runs as fast.
+# XLA's older CPU code generator saves seconds of compiling, and costs a tenth of the run time.
 _COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 _SETTINGS = {
