@@ -79,6 +79,7 @@ def test_only_distributed_searches_for_a_cluster(cluster, detection, bind, initi
         cluster.process_id,
         cluster_detection_method=detection,
         coordinator_bind_address=bind,
+        shutdown_timeout_seconds=30,
     )
 
 

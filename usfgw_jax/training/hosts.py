@@ -13,6 +13,9 @@ from usfgw_jax.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# A host that fails alone waits this long for the others to end, and then takes them down.
+_SECONDS_TO_END_TOGETHER = 30
+
 
 @dataclass(frozen=True)
 class Cluster:
@@ -46,6 +49,7 @@ class Cluster:
                 self.process_id,
                 cluster_detection_method=None if self.distributed else "deactivate",
                 coordinator_bind_address=self.coordinator if on_loopback else None,
+                shutdown_timeout_seconds=_SECONDS_TO_END_TOGETHER,
             )
         except ValueError as error:
             raise InputError(

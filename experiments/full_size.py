@@ -1,0 +1,174 @@
+"""Time whole commands on a workload of Breakfast's size: its real labels, with generated features.
+
+The features are generated, so this measures speed and memory, and says nothing of accuracy.
+
+    uv run python -m experiments.full_size BREAKFAST
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+from unittest import mock
+
+import numpy as np
+from scipy.signal import lfilter
+
+from data_prep.command import run
+from usfgw_jax.data.dataset import Dataset
+from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.settings import Settings
+from usfgw_jax.data.truth import read_truth
+from usfgw_jax.data.writing import Recording, write_dataset
+
+Check = Literal["paper", "default", "memory", "scaling"]
+
+MEMORY_CAP = 2 * 10**9
+
+
+def main(
+    labels: Path,
+    /,
+    checks: tuple[Check, ...] = ("paper", "default", "memory", "scaling"),
+    work: Path = Path("results/full_size"),
+) -> None:
+    """Time training and alignment at full size.
+
+    Args:
+        labels: A folder with Breakfast's groundTruth/ and split files.
+        checks: Time either preset; train on more features than fit a memory cap (Linux); or
+            compare an epoch with one of a tenth of the videos.
+        work: Where the generated features are kept between runs. They take 7 GB.
+    """
+    for check in checks:
+        if check == "memory":
+            stream_wide_features(generate(labels, work / "wide", width=2048, every=5))
+        elif check == "scaling":
+            compare_epochs(generate(labels, work / "narrow", width=64))
+        else:
+            time_commands(generate(labels, work / "narrow", width=64), check)
+
+
+def generate(labels: Path, folder: Path, width: int, every: int = 1) -> Path:
+    """An action is a point, blurred by an offset for each video and by noise that drifts.
+
+    The noise has unit variance, and loses its correlation as fast as Breakfast's real features do.
+    """
+    if folder.exists():
+        return folder
+    truth, tested = read_truth(labels), read_truth(labels, part="test")
+    vocabulary = sorted({action for frames in truth.values() for action in frames})
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(len(vocabulary), width)) * 4 / width**0.5
+
+    def recordings() -> Iterator[Recording]:
+        for name in sorted(truth)[::every]:
+            frames = truth[name]
+            noise = lfilter([0.34], [1, -0.94], rng.normal(size=(width, len(frames)))).T
+            signal = centres[np.searchsorted(vocabulary, frames)] + rng.normal(0, 0.5, width)
+            part = "test" if name in tested else "train"
+            yield Recording(name, (signal + 2 * noise).astype(np.float32), frames, {1: part})
+
+    write_dataset(folder, recordings(), vocabulary, Settings(fps=15, background=truth.background))
+    return folder
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Runs `usfgw` in a scratch folder, which also holds the compilation caches."""
+
+    scratch: Path
+    memory_cap: int | None = None
+
+    def time(self, title: str, *arguments: str | Path, cache: str | None = None) -> float:
+        """Seconds that a command takes. Its cache is cold unless `cache` names an earlier one."""
+        folder = self.scratch / cache if cache else tempfile.mkdtemp(dir=self.scratch)
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [Path(sys.executable).with_name("usfgw"), *arguments],
+            cwd=self.scratch,
+            env={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(folder)},
+            stdout=subprocess.DEVNULL,
+            preexec_fn=self._limit_memory if self.memory_cap else None,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        if status:
+            sys.exit(f"{title} failed")
+        print(f"{title:48}{seconds:6.1f} s{usage.ru_maxrss * 1024 / 1e9:6.2f} GB", flush=True)
+        return seconds
+
+    def _limit_memory(self) -> None:
+        assert self.memory_cap
+        resource.setrlimit(resource.RLIMIT_DATA, (self.memory_cap, self.memory_cap))
+
+
+def train_and_align(usfgw: Commands, dataset: Path, preset: str) -> None:
+    seconds = usfgw.time(f"{preset}: train", "train", dataset, "--out", "run", "--preset", preset)
+    seconds += usfgw.time(
+        f"{preset}: align the test part", "align", "run", dataset, "--out", "test"
+    )
+    print(f"{preset + ': both':48}{seconds:6.1f} s")
+
+
+def time_commands(dataset: Path, preset: str) -> None:
+    dataset = dataset.resolve()
+    videos = sorted(open_dataset(dataset).videos, key=lambda video: video.features.shape)
+    median = videos[len(videos) // 2]
+    file, actions = dataset / "features" / f"{median.name}.npy", ",".join(median.actions or ())
+    with tempfile.TemporaryDirectory() as scratch:
+        usfgw = Commands(Path(scratch))
+        train_and_align(usfgw, dataset, preset)
+        title = f"{preset}: align all {len(videos)} videos"
+        usfgw.time(title, "align", "run", dataset, "--out", "all", "--part", "all")
+        for state in "cold", "warm":
+            arguments = "align", "run", str(file), "--out", state, "--actions", actions
+            usfgw.time(f"{preset}: align one file, {state} cache", *arguments, cache="one file")
+
+
+def stream_wide_features(dataset: Path) -> None:
+    """The cap is on what a process allocates, which leaves out the system's file cache."""
+    size = sum(path.stat().st_size for path in (dataset / "features").glob("*.npy"))
+    print(f"{size / 1e9:.1f} GB of 2,048-channel features under a cap of {MEMORY_CAP / 1e9:g} GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        train_and_align(Commands(Path(scratch), MEMORY_CAP), dataset.resolve(), "default")
+
+
+def compare_epochs(folder: Path) -> None:
+    whole = open_dataset(folder, part="train")
+    tenth = replace(whole, videos=whole.videos[::10])
+    for preset in "paper", "default":
+        few, many = time_epoch(tenth, preset, epochs=11), time_epoch(whole, preset, epochs=2)
+        print(
+            f"{preset}: an epoch of {len(tenth.videos)} videos {few:.2f} s, "
+            f"of {len(whole.videos)} videos {many:.2f} s: {many / few:.1f} times"
+        )
+
+
+def time_epoch(dataset: Dataset, preset: str, epochs: int) -> float:
+    """The mean time of the epochs after the first, which also compiles."""
+    # Imported late: a process that has started JAX must not fork the timed commands.
+    from usfgw_jax.alignment.config import Config
+    from usfgw_jax.alignment.training import prepare
+    from usfgw_jax.training.loop import fit
+
+    task, description = prepare(dataset, Config.preset(preset, epochs=epochs, min_steps=0))
+    load, times = task.load, []
+
+    def timed_load(*arguments: Any) -> Any:
+        times.append(time.perf_counter())
+        return load(*arguments)
+
+    with mock.patch.object(task, "load", timed_load):
+        fit(task, description)
+    return (times[-1] - times[task.steps // epochs - 1]) / (epochs - 1)
+
+
+if __name__ == "__main__":
+    run(main)
