@@ -114,3 +114,13 @@ def test_implicit_gradients_keep_no_memory_of_the_iterations():
 
     assert saved(grad="implicit", max_iterations=5) == saved(grad="implicit", max_iterations=500)
     assert saved(grad="unroll", max_iterations=5) < saved(grad="unroll", max_iterations=500) / 10
+
+
+@pytest.mark.parametrize("grad", ["envelope", "implicit", "unroll"])
+def test_float32_gradients_with_padding_match_float64(grad):
+    batch = padded_batch(0.05)
+    batch["k_vw"][1, :, 0] = -100  # A relaxed action whose mass underflows.
+    with jax.enable_x64():
+        expected = jax.device_get(batched_gradient(grad)(batch)[1])
+    for name, gradient in batched_gradient(grad)(batch)[1].items():
+        np.testing.assert_allclose(gradient, expected[name], rtol=0.01, atol=2e-3, err_msg=name)

@@ -47,7 +47,7 @@ def test_a_solution_is_what_it_claims(objective):
     assert solution.converged
     assert solution.plan.sum() == pytest.approx(1, abs=1e-5)
     assert np.isfinite(solution.log_plan).all()
-    assert solution.value == pytest.approx(objective.value.item()(solution.plan), abs=1e-5)
+    assert solution.value == pytest.approx(objective.value(solution.plan), abs=1e-5)
     assert objective.marginal_error(solution.plan) <= 1e-3
     assert objective.gap(solution.plan, solution.action_potential) <= 1e-4
 

@@ -68,7 +68,8 @@ class Marginal(NamedTuple):
         return jnp.exp(log_ratio + self.log_prior)
 
     def log_ratio(self, mass: Array) -> Array:
-        return jnp.log((mass + TINY) / (self.prior + TINY))
+        # The gradient divides by the product of the prior and the floor, which must not underflow.
+        return jnp.log(mass / jnp.where(self.prior > 0, self.prior, 1) + 1e-18)
 
     def logits(self, scores: Array, temperature: Array) -> tuple[Array, Array]:
         """`(scores - peaks) / temperature` and the peaks, so that no column's `weigh` overflows.
