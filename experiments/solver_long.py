@@ -30,7 +30,7 @@ def main() -> None:
         for keywords in ({}, {"beta": 0.5}, {"beta": 0.5, "tau": np.inf}):
             solve = partial(outcome, k_vw, k_v, k_w, **keywords)
             result, seconds, first = time_calls({"ours": solve})["ours"]
-            print(f"{frames:7} frames, {keywords!s:26}{seconds:6.2f} s, first {first:5.2f} s, {result}")
+            print(f"{frames:7} {keywords!s:26}{seconds:6.2f} s, first {first:5.2f} s, {result}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts in kB.
     print(f"Peak memory of the process: {peak:.2f} GB")
 

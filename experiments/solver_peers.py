@@ -72,7 +72,7 @@ class Buckets:
     def __init__(self, problems: Sequence[Kernels], place: Callable[[Any], Any]) -> None:
         self.shapes = [k_vw.shape for k_vw, _, _ in problems]
         sizes = np.array(bucket_sizes([frames for frames, _ in self.shapes], power=1.5))
-        self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes)[::-1]]
+        self.members = [np.flatnonzero(sizes == size).tolist() for size in np.unique(sizes)[::-1]]
         self.batches = [
             place(padded_batch([problems[index] for index in members])) for members in self.members
         ]

@@ -47,7 +47,7 @@ def draw_objective(rng: np.random.Generator, family: str) -> Objective:
     k_vw, k_v, k_w = draw_kernels(rng, family, frames, actions)
     scale = 10 ** rng.uniform(-2, 2)
     kernels = (scale * k_vw).astype("f"), (scale * k_v).astype("f"), k_w.astype("f")
-    a, b = (rng.lognormal(0, rng.uniform(0, 2.5), size).astype("f") for size in k_vw.shape)
+    a, b = (rng.lognormal(0, rng.uniform(0, 2.5), (n,)).astype("f") for n in k_vw.shape)
     beta = float(np.clip(rng.uniform(-0.1, 1.1), 0, 1))
     return Objective(kernels, beta, (np.inf, rng.choice([0.1, np.inf])), 0.0, a, b)
 

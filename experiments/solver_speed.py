@@ -81,7 +81,7 @@ def loosened_pot(many: Sequence[Kernels], beta: float) -> Callable[[], list[np.n
 
 def exact_marginals(many: Sequence[Kernels]) -> None:
     for beta in (0.1, 0.5, 0.9):
-        calls = {
+        calls: dict[str, Callable[[], Any]] = {
             "ours": partial(our_plans, many, beta=beta, tau=np.inf),
             "ours at the default tau": partial(our_plans, many, beta=beta),
             "POT": partial(pot_plans, many, beta),
@@ -132,7 +132,7 @@ def large(beta: float = 0.5) -> None:
     kernels = one_problem(2000, 20)
     on_device = jax.device_put(kernels)
     ott_plan = jax.jit(lambda problem: peers.ott_solution(problem, beta, EPSILON).matrix)
-    exact = {
+    exact: dict[str, Callable[[], Any]] = {
         "ours": lambda: [uf.solve(*on_device, beta=beta, tau=np.inf).plan],
         "POT": partial(pot_plans, [kernels], beta),
         "POT, loosened": loosened_pot([kernels], beta),
