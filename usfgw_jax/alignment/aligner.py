@@ -103,7 +103,8 @@ class Aligner:
             return self.align([features], actions, transcript=transcript)[0]
         if not features:
             return []
-        given: Given = "set" if actions else "transcript" if transcript else "none"
+        given: Given = "none" if actions is None else "set"
+        given = given if transcript is None else "transcript"
         dataset = Dataset.from_arrays(features, actions, transcripts=transcript)
         return list(self.align_videos(dataset.videos, given).values())
 
@@ -188,7 +189,7 @@ class Aligner:
         places = position_scores(priors.positions[label.actions], sampling.steps)
         scores = scores + self.config.position_weight * places
         codes = frame_codes[: sampling.steps].copy(), action_codes[label.actions]
-        return Reading(label, sampling, Evidence(scores, prior, *codes))
+        return Reading(label, sampling, Evidence(scores, prior, priors.segment_steps, *codes))
 
     def _label(self, readings: Sequence[Reading]) -> list[Alignment]:
         if self.config.inference != "plan":

@@ -4,8 +4,8 @@ A video is always scored by prototypes made from the other videos, so that it ca
 own mistakes. Each host reads, describes and solves only its own share of the videos.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ from usfgw_jax.alignment.weak_labels import Labels
 from usfgw_jax.training.hosts import host_share, map_hosts, sum_hosts
 
 _SAMPLED_VIDEOS = 64
+# Gentler than in alignment: plans that smooth hard would teach their own mistakes.
+_TRANSPORT = Config(beta=0.75, tau=(math.inf, 1.0), epsilon=0.25)
+_SEGMENT_STEPS = 12
 _WEIGHT = 0.5  # neighbouring steps share their noise, so each is less than a full witness
 # One Gaussian fits the fringes of idling badly, so the background gets this much of its lead again.
 _BACKGROUND_BONUS = 0.25
@@ -41,6 +44,10 @@ class Tally(NamedTuple):
     sums: np.ndarray  # [actions, descriptors]
     converged: bool
 
+    def held_out(self, histograms: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The totals of all videos for this one's actions, less its own part."""
+        return histograms - self.histograms, sums - self.sums
+
 
 class Round(NamedTuple):
     tallies: dict[int, Tally]  # of this host's videos
@@ -51,7 +58,7 @@ class Clustering:
     def __init__(
         self, config: Config, steps: DiskCache, lengths: Sequence[int], rng: np.random.Generator
     ) -> None:
-        self.config = replace(config, kernel="temporal")
+        self.config = config
         self.lengths = lengths
         videos = range(len(lengths))
         self.mine = host_share(videos)
@@ -110,9 +117,9 @@ class Clustering:
         smoothing = pseudo_steps(labels, sum(self.lengths))
 
         def score(index: int, descriptors: np.ndarray) -> np.ndarray:
-            actions, own = labels.videos[index].actions, tallies[index]
-            others = histograms[actions] - own.histograms
-            classify = discriminants.classifier(others.sum(1), sums[actions] - own.sums)
+            actions = labels.videos[index].actions
+            others, their_sums = tallies[index].held_out(histograms[actions], sums[actions])
+            classify = discriminants.classifier(others.sum(1), their_sums)
             places = position_scores(position_odds(others, smoothing), len(descriptors))
             return _WEIGHT * classify(descriptors) + self.config.position_weight * places
 
@@ -129,7 +136,9 @@ class Clustering:
             descriptors = self.descriptors[index] - self.mean.astype(np.float32)
             scores = score(index, descriptors)
             in_flight[index] = descriptors, scores
-            return Evidence(scores + bonus * (actions == labels.background), durations[actions])
+            return Evidence(
+                scores + bonus * (actions == labels.background), durations[actions], _SEGMENT_STEPS
+            )
 
         def tally(place: int, plan: Plan) -> Tally:
             index = self.mine[place]
@@ -143,4 +152,4 @@ class Clustering:
             return Tally(scores, shares, histograms, shares.T @ descriptors, plan.converged)
 
         shapes = [(self.lengths[i], len(labels.videos[i].actions)) for i in self.mine]
-        return dict(zip(self.mine, solve_videos(self.config, shapes, evidence, tally), strict=True))
+        return dict(zip(self.mine, solve_videos(_TRANSPORT, shapes, evidence, tally), strict=True))

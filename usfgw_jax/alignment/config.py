@@ -3,6 +3,7 @@
 import math
 from copy import copy
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args, get_origin
 
 from usfgw_jax.errors import InputError
@@ -43,11 +44,11 @@ class Config:
     each other by time alone. The others are the paper's; `distance` makes its loss 6 loss 4."""
     bandwidth: float = 1.0
     order_weight: float = 0.0
-    smoothing: float = 3.0
-    """The width of the temporal kernel."""
-    beta: float = 0.75
-    tau: tuple[float, float] = (math.inf, 1.0)
-    epsilon: float = 0.25
+    smoothing: float = 0.25
+    """The width of the temporal kernel, as a fraction of the mean segment in training."""
+    beta: float = 0.9
+    tau: tuple[float, float] = (math.inf, 0.4)
+    epsilon: float = 0.15
     tol: float = 1e-3
     max_iterations: int | None = None
     method: Literal["badmm", "appendix"] = "badmm"
@@ -55,7 +56,7 @@ class Config:
 
     # Training
     warm_start_rounds: int = 10
-    warm_starts: int = 4
+    warm_starts: int = 6
     """At most this many are averaged: fewer on large datasets."""
     loss: Literal["cross_entropy", "transport", "contrastive"] = "cross_entropy"
     """Cross-entropy against the warm start's plans, or the paper's loss 6 or 10."""
@@ -173,10 +174,15 @@ def _check_setting(name: str, kind: Any, value: Any) -> None:
         if value not in get_args(kind):
             raise InputError(f"{name} must be one of {get_args(kind)}, not {value!r}")
         return
+    if name == "tau" and len(value) != 2:
+        raise InputError(f"tau must be one number or (frames, actions), not {value!r}")
+    whole = int in (kind, *get_args(kind))
     for number in () if value is None else value if isinstance(value, tuple) else (value,):
-        if name in _POSITIVE and not number > 0:
+        if not isinstance(number, Integral if whole else Real):
+            raise InputError(f"{name} must be a {'whole ' * whole}number, not {value!r}")
+        if name in _POSITIVE and not float(number) > 0:
             raise InputError(f"{name} must be positive, not {value!r}")
-        if name in _FRACTIONS and not 0 <= number <= 1:
+        if name in _FRACTIONS and not 0 <= float(number) <= 1:
             raise InputError(f"{name} must be from 0 to 1, not {value!r}")
-        if not number >= 0:
+        if not float(number) >= 0:
             raise InputError(f"{name} must be at least 0, not {value!r}")

@@ -37,7 +37,7 @@ class Describer(NamedTuple):
         variance = float(statistics.var(0).sum()) + 1e-6
         frequencies = rng.standard_normal((statistics.shape[1], _WAVES), np.float32)
         phases = 2 * np.pi * rng.random(_WAVES, np.float32)
-        amplitude = (4 * variance / _WAVES) ** 0.5
+        amplitude = (4 * variance / max(_WAVES, 1)) ** 0.5
         return cls(statistics.mean(0), frequencies / variance**0.5, phases, amplitude)
 
     @property

@@ -64,7 +64,9 @@ def contrastive(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solutio
 
 def _solve(video: EncodedVideo, codes: Codes, prior: jax.Array, config: Config) -> Solution:
     scores = log_affinities(config, video.frame_codes, codes)
-    return solve_video(config, Evidence(scores, prior, video.frame_codes, codes), video.mask)
+    segment_steps = video.mask.sum() / (video.action_prior > 0).sum()
+    evidence = Evidence(scores, prior, segment_steps, video.frame_codes, codes)
+    return solve_video(config, evidence, video.mask)
 
 
 def _spread(video: EncodedVideo, solution: Solution, config: Config) -> jax.Array:

@@ -26,6 +26,7 @@ class Evidence(NamedTuple):
 
     scores: Any  # [steps, actions] log likelihoods, up to a number for each step
     action_prior: Any  # zero on padding
+    segment_steps: Any  # the usual length of a segment
     frame_codes: Any = None
     action_codes: Any = None
 
@@ -49,9 +50,10 @@ def solve_video(config: Config, evidence: Evidence, mask: jax.Array) -> Solution
             **keywords,
         )
     # Scaled so that an action gains `beta` at a step when all the neighbouring steps have it.
-    kernel_mass = 1 / jnp.tanh(0.5 / config.smoothing)
+    width = config.smoothing * evidence.segment_steps
+    kernel_mass = 1 / jnp.tanh(0.5 / width)
     k_w = jnp.eye(len(evidence.action_prior)) * mask.sum() / (2 * kernel_mass)
-    return solve(evidence.scores, TemporalKernel(config.smoothing), k_w, **keywords)
+    return solve(evidence.scores, TemporalKernel(width), k_w, **keywords)
 
 
 def solve_videos(
@@ -66,12 +68,13 @@ def solve_videos(
     columns = padded_actions([actions for _, actions in shapes])
 
     def load(index: int, rows: int) -> tuple[Evidence, np.ndarray]:
-        scores, prior, frame_codes, action_codes = evidence(index)
-        scores = np.float32(scores - scores.max(1, keepdims=True))
-        padded = Evidence(pad(scores, rows, columns), pad(np.float32(prior), columns))
-        if config.kernel != "temporal":
-            codes = pad(frame_codes, rows), pad(action_codes, columns)
-            padded = Evidence(None, padded.action_prior, *codes)
+        scores, prior, segment_steps, frame_codes, action_codes = evidence(index)
+        prior = pad(prior.astype(np.float32), columns)
+        if config.kernel == "temporal":
+            scores = (scores - scores.max(1, keepdims=True)).astype(np.float32)
+            padded = Evidence(pad(scores, rows, columns), prior, np.float32(segment_steps))
+        else:
+            padded = Evidence(None, prior, None, pad(frame_codes, rows), pad(action_codes, columns))
         return padded, np.arange(rows) < len(scores)
 
     def trim(index: int, plan: Plan) -> Result:

@@ -11,16 +11,20 @@ _PSEUDO_VIDEOS = 2  # where an action has the average length: they steady the pr
 
 
 class Priors(NamedTuple):
-    """Each has a row for every action of the vocabulary."""
+    """All but the last have a row for every action of the vocabulary."""
 
     steps: np.ndarray  # in all of training; zero for an action that it never saw
     durations: np.ndarray  # steps in a video that has it: the length model (Appendix B.2)
     positions: np.ndarray  # see `position_odds`
     seen_without_background: np.ndarray
+    segment_steps: np.ndarray  # the mean length of a segment
 
     @classmethod
-    def fit(cls, labels: Labels, histograms: np.ndarray) -> "Priors":
-        """From `[vocabulary, BINS]` steps, summed over the videos' plans."""
+    def fit(cls, labels: Labels, histograms: np.ndarray, segments: int | None = None) -> "Priors":
+        """From `[vocabulary, BINS]` steps, summed over the videos' plans.
+
+        Unless the plans' `segments` are counted, each action has one in each of its videos.
+        """
         videos, steps = labels.presence.sum(0), histograms.sum(1)
         smoothing = pseudo_steps(labels, steps.sum())
         return cls(
@@ -28,6 +32,7 @@ class Priors(NamedTuple):
             durations=((steps + smoothing) / (videos + _PSEUDO_VIDEOS)).astype(np.float32),
             positions=position_odds(histograms, smoothing),
             seen_without_background=labels.presence[~labels.presence[:, labels.background]].any(0),
+            segment_steps=np.array(steps.sum() / (segments or videos.sum()), np.float32),
         )
 
     @classmethod

@@ -5,7 +5,7 @@ import numpy as np
 from usfgw_jax.alignment.priors import Priors
 
 _STRETCH = 0.25  # of an action's usual duration
-_BELIEF = 0.4
+_BELIEF = 0.35
 
 
 def predict_set(log_affinities: np.ndarray, priors: Priors) -> np.ndarray:

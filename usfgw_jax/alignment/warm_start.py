@@ -1,7 +1,7 @@
 """The plans that the autoencoders learn from. Where learning starts decides where it ends."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from usfgw_jax.alignment.positions import soft_bins
 from usfgw_jax.alignment.priors import Priors
 from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.weak_labels import Labels
+from usfgw_jax.data.segments import find_runs
 from usfgw_jax.training.hosts import is_first_host, map_hosts, sum_hosts
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,17 @@ _STEPS_IN_ALL_STARTS = 130_000  # large datasets are steady with one start
 class Start(NamedTuple):
     targets: list[Targets]
     priors: Priors
+
+    @classmethod
+    def of(cls, labels: Labels, shares: Mapping[int, np.ndarray]) -> "Start":
+        """From the `[steps, actions]` probabilities of this host's videos."""
+        histograms = labels.total({i: plan.T @ soft_bins(len(plan)) for i, plan in shares.items()})
+        targets = map_hosts(
+            lambda mine: [Targets.of(shares[i], labels.videos[i].actions) for i in mine],
+            range(len(labels.videos)),
+        )
+        segments = sum(len(find_runs(video.actions[:, 0])[0]) for video in targets)
+        return cls(targets, Priors.fit(labels, histograms, segments))
 
 
 def warm_start(config: Config, steps: DiskCache, lengths: Sequence[int], labels: Labels) -> Start:
@@ -46,12 +58,7 @@ def warm_start(config: Config, steps: DiskCache, lengths: Sequence[int], labels:
         results.append(_cluster(clustering, labels, f"warm start {len(results) + 1}/{starts}"))
 
     shares = {i: np.mean([last.tallies[i].shares for last in results], 0) for i in clustering.mine}
-    histograms = labels.total({i: plan.T @ soft_bins(len(plan)) for i, plan in shares.items()})
-    targets = map_hosts(
-        lambda mine: [Targets.of(shares[i], labels.videos[i].actions) for i in mine],
-        range(len(lengths)),
-    )
-    return Start(targets, Priors.fit(labels, histograms))
+    return Start.of(labels, shares)
 
 
 def _cluster(clustering: Clustering, labels: Labels, title: str) -> Round:

@@ -1,0 +1,1 @@
+"""How accurate the default preset is, and why."""
