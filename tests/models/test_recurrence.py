@@ -1,0 +1,38 @@
+import flax.linen as nn
+import jax
+import numpy as np
+
+from usfgw_jax.models.recurrence import GRU
+
+SIZE = 4
+FRAMES = np.random.default_rng(0).normal(size=(9, 3)).astype(np.float32)
+ALL = np.ones(len(FRAMES), bool)
+
+
+def random_parameters():
+    rng = np.random.default_rng(1)
+    shapes = jax.eval_shape(GRU(SIZE).init, jax.random.key(0), FRAMES, ALL)
+    return jax.tree.map(lambda x: rng.normal(size=x.shape).astype(np.float32), shapes)
+
+
+def test_it_is_the_gru_of_flax():
+    ours = random_parameters()
+    kernels = np.split(ours["params"]["Dense_0"]["kernel"], 3, axis=1)
+    biases = np.split(ours["params"]["Dense_0"]["bias"], 3)
+    recurrent = np.split(ours["params"]["recurrent"], 3, axis=1)
+    cell = {}
+    # Flax's update gate keeps the old state where ours takes the new one, so its sign is turned.
+    for place, (gate, sign) in enumerate([("r", 1), ("z", -1), ("n", 1)]):
+        cell[f"i{gate}"] = {"kernel": sign * kernels[place], "bias": sign * biases[place]}
+        cell[f"h{gate}"] = {"kernel": sign * recurrent[place]}
+    cell["hn"]["bias"] = np.zeros(SIZE, np.float32)
+
+    expected = jax.jit(nn.RNN(nn.GRUCell(SIZE)).apply)({"params": {"cell": cell}}, FRAMES)
+    np.testing.assert_allclose(jax.jit(GRU(SIZE).apply)(ours, FRAMES, ALL), expected, atol=1e-5)
+
+
+def test_the_state_passes_over_padding():
+    run, parameters = jax.jit(GRU(SIZE).apply), random_parameters()
+    real = np.array([0, 1, 1, 0, 0, 1, 1, 1, 0], bool)
+    expected = run(parameters, FRAMES[real], ALL[real])
+    np.testing.assert_allclose(run(parameters, FRAMES, real)[real], expected, atol=1e-6)
