@@ -25,8 +25,8 @@ from usfgw_jax.training.hosts import host_share, map_hosts, sum_hosts
 
 _SAMPLED_VIDEOS = 64
 # Gentler than in alignment: plans that smooth hard would teach their own mistakes.
-_TRANSPORT = Config(beta=0.75, tau=(math.inf, 1.0), epsilon=0.25)
-_SEGMENT_STEPS = 12
+_TRANSPORT = Config(beta=0.85, tau=(math.inf, 0.6), epsilon=0.15)
+_SEGMENT_STEPS = 16
 _WEIGHT = 0.5  # neighbouring steps share their noise, so each is less than a full witness
 # One Gaussian fits the fringes of idling badly, so the background gets this much of its lead again.
 _BACKGROUND_BONUS = 0.25

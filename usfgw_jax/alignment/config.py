@@ -26,7 +26,7 @@ class Config:
     rate: float | None = None
     """Steps a second, where the frame rate is known."""
     pooling: Literal["mean", "sample"] = "mean"
-    components: int | None = 128
+    components: int | None = 64
     """Wide features are cut down to this many principal components."""
 
     # Autoencoders
@@ -55,7 +55,7 @@ class Config:
     grad: Literal["envelope", "implicit", "unroll"] = "envelope"
 
     # Training
-    warm_start_rounds: int = 10
+    warm_start_rounds: int = 12
     warm_starts: int = 6
     """At most this many are averaged: fewer on large datasets."""
     loss: Literal["cross_entropy", "transport", "contrastive"] = "cross_entropy"
@@ -78,7 +78,7 @@ class Config:
     # Alignment
     inference: Inference = "plan"
     """Label by the plan, by the nearest action code, or by the action decoder (Appendix B.3)."""
-    position_weight: float = 0.7
+    position_weight: float = 0.85
     """The weight of the learnt prior on where in a video each action falls."""
     merged_length: int = 0
     """Segments this short join their longer neighbour (Appendix B.4)."""

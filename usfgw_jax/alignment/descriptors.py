@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from usfgw_jax.alignment.calibration import LEADING_CHANNELS
 
 _WAVES = 96
-_STILL = 0.05  # a smaller deviation counts as none
+_STILL = 0.25  # a smaller deviation counts as none
 
 
 def local_statistics(steps: np.ndarray) -> np.ndarray:

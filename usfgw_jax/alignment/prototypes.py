@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-_RIDGE = 5.0
+_RIDGE = 15.0
 _FIRST_SPREAD = 2.0
 _LEAST_SHRINKAGE = 0.05
 _STEPS_PER_DIMENSION = 5  # with this many, a covariance is half signal and half noise

@@ -1,0 +1,112 @@
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+import usfgw_jax as uf
+
+
+@pytest.fixture(scope="module")
+def videos(generated):
+    return uf.open_dataset(generated, part="test").videos
+
+
+def mof(alignments, generated):
+    truth = uf.read_truth(generated, part="test")
+    return uf.score({name: a.labels for name, a in alignments.items()}, truth, "background").mof
+
+
+@pytest.mark.parametrize(("given", "least"), [("transcript", 0.85), ("set", 0.8), ("none", 0.7)])
+def test_held_out_videos_get_the_right_labels(aligner, videos, generated, given, least):
+    assert mof(aligner.align_videos(videos, given), generated) > least
+
+
+def test_the_plan_beats_the_nearest_action(aligner, videos, generated):
+    nearest = aligner.with_settings(inference="nearest")
+    assert mof(aligner.align_videos(videos), generated) > mof(
+        nearest.align_videos(videos), generated
+    )
+
+
+def test_labels_segments_and_plan_agree(aligner, videos):
+    features = videos[0].features.read()
+    result = aligner.align(features, actions=videos[0].actions)
+
+    assert result.converged
+    assert result.plan.shape == (len(features), len(result.actions))
+    assert np.allclose(result.plan.sum(1), 1 / len(features), rtol=1e-3)
+    assert np.array(result.actions)[result.plan.argmax(1)].tolist() == result.labels.tolist()
+    assert [s.action for s in result.segments] == [name for name, _ in groupby(result.labels)]
+    assert [s.start_frame for s in result.segments[1:]] == [
+        s.end_frame for s in result.segments[:-1]
+    ]
+
+
+def test_a_list_gives_what_each_video_gives_alone_in_any_order_of_names(aligner, videos):
+    together = aligner.align([v.features.read() for v in videos], [v.actions for v in videos])
+    for video, expected in zip(videos, together, strict=True):
+        alone = aligner.align(video.features.read(), [*video.actions[::-1], video.actions[0]])
+        assert alone.labels.tolist() == expected.labels.tolist()
+
+
+def test_the_labels_follow_a_transcript_that_the_features_contradict(aligner, videos):
+    first, second = [a for a in videos[0].transcript if a != "background"][:2]
+    transcript = [second, first, second, first]
+    result = aligner.align(videos[0].features.read(), transcript=transcript)
+    assert [s.action for s in result.segments if s.action != "background"] == transcript
+
+
+def test_confident_segments_are_more_often_right(aligner, generated):
+    truth, found = uf.read_truth(generated), []
+    for name, result in aligner.align_videos(uf.open_dataset(generated).videos).items():
+        for s in result.segments:
+            right = np.mean(truth[name][s.start_frame : s.end_frame] == s.action)
+            found.append((s.confidence, right))
+    unsure, sure = np.array_split(np.array(sorted(found)), 2)
+    assert unsure[0, 0] >= 0 and sure[-1, 0] <= 1 + 1e-6
+    assert sure[:, 1].mean() > unsure[:, 1].mean() + 0.05
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_video_shorter_than_its_set_is_labelled(aligner, videos, frames):
+    result = aligner.align(videos[0].features.read()[:frames], aligner.vocabulary)
+    assert len(result.labels) == frames and np.isfinite(result.plan).all()
+
+
+def test_an_empty_set_is_all_background(aligner, videos):
+    assert set(aligner.align(videos[0].features.read(), []).labels) == {"background"}
+
+
+def test_bad_input_is_named(aligner, videos):
+    features, actions = videos[0].features.read(), list(videos[0].actions)
+    with pytest.raises(uf.InputError, match="'juggle' is not in the vocabulary"):
+        aligner.align(features, ["juggle"])
+    with pytest.raises(uf.InputError, match=r"5 feature channels.*16"):
+        aligner.align(features[:, :5], actions)
+    with pytest.raises(uf.InputError, match="do not fit 1 frames"):
+        aligner.align(features[:1], transcript=actions)
+    with pytest.raises(uf.InputError, match="not both"):
+        aligner.align(features, actions, transcript=actions)
+    with pytest.raises(uf.InputError, match="0 entries"):
+        aligner.align([features], [])
+    features[3, 2] = np.nan
+    with pytest.raises(uf.InputError, match=r"(?i)nan"):
+        aligner.align(features, actions)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"beta": 1.5},
+        {"stride": 0},
+        {"stride": 1.5},
+        {"seed": -1},
+        {"gamma": float("nan")},
+        {"beta": "high"},
+        {"loss": "hinge"},
+        {"tau": (1, 2, 3)},
+    ],
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(uf.InputError, match=next(iter(setting))):
+        uf.Config(**setting)
