@@ -100,7 +100,8 @@ class Aligner:
             raise InputError("give actions or a transcript, not both")
         if not isinstance(features, list | tuple) or (features and np.ndim(features[0]) < 2):
             actions, transcript = (None if x is None else [x] for x in (actions, transcript))
-            return self.align([features], actions, transcript=transcript)[0]
+            videos: Any = [features]
+            return self.align(videos, actions, transcript=transcript)[0]
         if not features:
             return []
         given: Given = "none" if actions is None else "set"

@@ -35,4 +35,4 @@ class DiskCache:
         with self._lock:
             offset = self._file.seek(0, 2)
             self._file.write(matrix.data)
-            self._places[index] = offset, *matrix.shape
+            self._places[index] = offset, len(matrix), matrix.shape[1]

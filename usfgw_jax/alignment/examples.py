@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from usfgw_jax.alignment.cache import DiskCache
@@ -19,7 +20,7 @@ _MAX_SHAPES = 3
 
 
 class Example(NamedTuple):
-    steps: np.ndarray  # [length, channels]
+    steps: np.ndarray | jax.Array  # [length, channels]
     mask: np.ndarray  # [length]
     actions: np.ndarray  # [set]
     listed: np.ndarray  # [set]; false on padding

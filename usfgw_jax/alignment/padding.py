@@ -52,7 +52,7 @@ def map_videos(
         inputs = [load(index, length) for index in members]
         inputs += inputs[:1] * (size - len(members))
         leaves, tree = jax.tree.flatten(function(stack(inputs)))
-        outputs = map(tree.unflatten, zip(*leaves, strict=True))
+        outputs = (jax.tree.unflatten(tree, row) for row in zip(*leaves, strict=True))
         return [(i, finish(i, output)) for i, output in zip(members, outputs, strict=False)]
 
     # Two at a time: a solver loop keeps only one core busy.

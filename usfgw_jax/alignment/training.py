@@ -62,7 +62,7 @@ def prepare(
         "stride": stride,
         "fps": dataset.fps,
         "extractor": dataset.extractor,
-        "own_loss": loss and getattr(loss, "__qualname__", type(loss).__name__),
+        "own_loss": None if loss is None else getattr(loss, "__qualname__", type(loss).__name__),
     }
     ordered = config.supervision == "transcript"
     data = [

@@ -44,8 +44,8 @@ def _states_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
     (recurrent, driven, real), (d_recurrent, d_driven, _) = primals, tangents
     states = _states(*primals)
     before = jnp.pad(states[:-1], ((1, 0), (0, 0)))
-    slopes = jax.grad(lambda *inputs: _cell(*inputs, real).sum(), argnums=(0, 1, 2))
-    by_state, by_feedback, by_drive = slopes(before, before @ recurrent, driven)
+    slopes = jax.grad(lambda *inputs: _cell(*inputs).sum(), argnums=(0, 1, 2))
+    by_state, by_feedback, by_drive = slopes(before, before @ recurrent, driven, real)
 
     def add_gates(values: jax.Array) -> jax.Array:
         return values.reshape(*values.shape[:-1], 3, -1).sum(-2)
