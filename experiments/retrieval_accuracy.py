@@ -32,7 +32,7 @@ def main(datasets: list[Path], /, seeds: int = 3, out: Path = Path("results/retr
             seconds = time.process_time() - began
             rows.append({"seed": seed, "cpu_seconds": seconds, **retriever.evaluate(dataset)})
             write_csv(out / f"{name}.csv", [in_percent(row) for row in rows])
-        means = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
+        means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
         print(f"{name}: mean of {seeds} seeds, {means['cpu_seconds']:.0f} CPU seconds a run")
         print(format_metrics(means), flush=True)
 
