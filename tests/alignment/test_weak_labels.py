@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from usfgw_jax.alignment.calibration import choose_stride
+from usfgw_jax.alignment.calibration import choose_reach, choose_stride
 from usfgw_jax.alignment.training import prepare
 
 
@@ -72,6 +72,15 @@ def test_the_stride_grows_with_the_length_of_actions_not_of_videos():
 
     assert stride(repeats=1, length=(300, 500)) >= 8
     assert stride(repeats=40, length=(8, 12)) == 1
+
+
+def test_the_warm_start_looks_less_far_among_short_segments():
+    def reach(length):
+        features, _ = videos_of(random_orders(videos=8, repeats=10), length)
+        return choose_reach(uf.Dataset.from_arrays(features), stride=1)
+
+    assert reach((2, 5)) <= 0.5
+    assert reach((20, 30)) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Fit the input scaling and the stride to a dataset, from a sample of its videos."""
+"""Fit the input scaling and the time scales to a dataset, from a sample of its videos."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,7 @@ _TIMED_FRAMES = 4096
 _TIMED_COMPONENTS = 8
 _STEPS_PER_ACTION = 32
 _STEPS_PER_MEMORY = 8
+_LEAST_REACH = 0.4
 _AMPLE_STEPS = 250_000  # in a dataset: finer steps cost more time than they are worth
 
 
@@ -37,6 +38,12 @@ def choose_stride(dataset: Dataset, config: Config) -> int:
     # A set does not tell one long action from many short repeats, but the features do.
     memory = _memory(_spread(dataset, _TIMED_VIDEOS))
     return max(1, min(stride, max(memory // _STEPS_PER_MEMORY, frames // _AMPLE_STEPS)))
+
+
+def choose_reach(dataset: Dataset, stride: int) -> float:
+    """How far the warm start looks to each side of a step: 1, or less if steps change fast."""
+    memory = _memory(_spread(dataset, _TIMED_VIDEOS)) / stride
+    return float(np.clip(memory / _STEPS_PER_MEMORY, _LEAST_REACH, 1))
 
 
 def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:

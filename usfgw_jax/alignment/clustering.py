@@ -35,6 +35,12 @@ Scorer = Callable[[int, np.ndarray], np.ndarray]
 """From a video's index and descriptors to `[steps, actions]` log likelihoods."""
 
 
+class Recordings(NamedTuple):
+    steps: DiskCache  # [steps, channels] of each video
+    lengths: Sequence[int]
+    reach: float  # see `choose_reach`
+
+
 class Tally(NamedTuple):
     """One video's plan, and its sums for each of its actions."""
 
@@ -55,19 +61,19 @@ class Round(NamedTuple):
 
 
 class Clustering:
-    def __init__(
-        self, config: Config, steps: DiskCache, lengths: Sequence[int], rng: np.random.Generator
-    ) -> None:
-        self.config = config
-        self.lengths = lengths
+    def __init__(self, config: Config, recordings: Recordings, rng: np.random.Generator) -> None:
+        steps, lengths, reach = recordings
+        self.config, self.lengths, self.reach = config, lengths, reach
         videos = range(len(lengths))
         self.mine = host_share(videos)
 
         def sample(share: Sequence[int]) -> list[np.ndarray]:
-            return [local_statistics(steps[i])[:: lengths[i] // 128 + 1].copy() for i in share]
+            return [
+                local_statistics(steps[i], reach)[:: lengths[i] // 128 + 1].copy() for i in share
+            ]
 
         sampled = videos[:: len(videos) // _SAMPLED_VIDEOS + 1]
-        describe = Describer.fit(np.concatenate(map_hosts(sample, sampled)), rng)
+        describe = Describer.fit(np.concatenate(map_hosts(sample, sampled)), reach, rng)
         self.descriptors = DiskCache(lambda index: describe(steps[index]))
         products = np.zeros((describe.size, describe.size))
 
@@ -137,7 +143,9 @@ class Clustering:
             scores = score(index, descriptors)
             in_flight[index] = descriptors, scores
             return Evidence(
-                scores + bonus * (actions == labels.background), durations[actions], _SEGMENT_STEPS
+                scores + bonus * (actions == labels.background),
+                durations[actions],
+                self.reach * _SEGMENT_STEPS,
             )
 
         def tally(place: int, plan: Plan) -> Tally:

@@ -8,7 +8,8 @@ import numpy as np
 import optax
 
 from usfgw_jax.alignment.cache import DiskCache
-from usfgw_jax.alignment.calibration import fit_scaler
+from usfgw_jax.alignment.calibration import choose_reach, fit_scaler
+from usfgw_jax.alignment.clustering import Recordings
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.examples import Example, Examples
 from usfgw_jax.alignment.inputs import Sampling, read_steps
@@ -67,7 +68,8 @@ class AlignmentTask(Task):
         return Variables(params, state, {})
 
     def warm_start(self, steps: DiskCache) -> Start:
-        return warm_start(self.config, steps, self.lengths, self.labels)
+        recordings = Recordings(steps, self.lengths, choose_reach(self.dataset, self.stride))
+        return warm_start(self.config, recordings, self.labels)
 
     def load(self, share: Share, state: Arrays) -> Example:
         targets = Targets(**state["targets"]) if "targets" in state else None

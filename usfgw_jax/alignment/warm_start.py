@@ -1,14 +1,13 @@
 """The plans that the autoencoders learn from. Where learning starts decides where it ends."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from usfgw_jax.alignment.cache import DiskCache
-from usfgw_jax.alignment.clustering import Clustering, Round
+from usfgw_jax.alignment.clustering import Clustering, Recordings, Round
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.positions import soft_bins
 from usfgw_jax.alignment.priors import Priors
@@ -38,11 +37,11 @@ class Start(NamedTuple):
         return cls(targets, Priors.fit(labels, histograms, segments))
 
 
-def warm_start(config: Config, steps: DiskCache, lengths: Sequence[int], labels: Labels) -> Start:
+def warm_start(config: Config, recordings: Recordings, labels: Labels) -> Start:
     """The mean of the plans of several clusterings, each with its own random descriptors."""
-    starts = max(1, min(config.warm_starts, _STEPS_IN_ALL_STARTS // sum(lengths)))
+    starts = max(1, min(config.warm_starts, _STEPS_IN_ALL_STARTS // sum(recordings.lengths)))
     rng = np.random.default_rng(config.seed)
-    clustering = Clustering(config, steps, lengths, rng)
+    clustering = Clustering(config, recordings, rng)
     results = []
     if not labels.name_background:
         with_background = labels.with_background()
@@ -54,7 +53,7 @@ def warm_start(config: Config, steps: DiskCache, lengths: Sequence[int], labels:
         else:
             logger.info("No idle frames stand out: every frame will get an action.")
     while len(results) < starts:
-        clustering = Clustering(config, steps, lengths, rng) if results else clustering
+        clustering = Clustering(config, recordings, rng) if results else clustering
         results.append(_cluster(clustering, labels, f"warm start {len(results) + 1}/{starts}"))
 
     shares = {i: np.mean([last.tallies[i].shares for last in results], 0) for i in clustering.mine}
