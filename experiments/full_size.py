@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -21,7 +21,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from data_prep.command import run
-from usfgw_jax.data.dataset import Dataset
+from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.truth import read_truth
@@ -43,7 +43,7 @@ def main(
     Args:
         labels: A folder with Breakfast's groundTruth/ and split files.
         checks: Time either preset; train on more features than fit a memory cap (Linux); or
-            compare an epoch with one of a tenth of the videos.
+            time an epoch of some videos and of ten times as many.
         work: Where the generated features are kept between runs. They take 7 GB.
     """
     for check in checks:
@@ -141,24 +141,34 @@ def stream_wide_features(dataset: Path) -> None:
 
 
 def compare_epochs(folder: Path) -> None:
+    """Every tenth video, and the same ten times over, so that only their number differs."""
     whole = open_dataset(folder, part="train")
-    tenth = replace(whole, videos=whole.videos[::10])
+    tenth = whole.videos[::10]
+    copies = [replace(video, name=f"{video.name}_{i}") for i in range(10) for video in tenth]
     for preset in "paper", "default":
-        few, many = time_epoch(tenth, preset, epochs=11), time_epoch(whole, preset, epochs=2)
+        few, many = time_epoch(whole, tenth, preset, 11), time_epoch(whole, copies, preset, 2)
         print(
-            f"{preset}: an epoch of {len(tenth.videos)} videos {few:.2f} s, "
-            f"of {len(whole.videos)} videos {many:.2f} s: {many / few:.1f} times"
+            f"{preset}: an epoch of {len(tenth)} videos {few:.2f} s, "
+            f"of {len(copies)} videos {many:.2f} s: {many / few:.1f} times"
         )
 
 
-def time_epoch(dataset: Dataset, preset: str, epochs: int) -> float:
-    """The mean time of the epochs after the first, which also compiles."""
+def time_epoch(whole: Dataset, videos: Sequence[Video], preset: str, epochs: int) -> float:
+    """The mean time of the epochs after the first, which also compiles.
+
+    A small dataset would get a finer stride and fewer padded shapes, and so flatter the comparison.
+    It is given those of the `whole`.
+    """
     # Imported late: a process that has started JAX must not fork the timed commands.
+    from usfgw_jax.alignment.calibration import choose_stride
     from usfgw_jax.alignment.config import Config
     from usfgw_jax.alignment.training import prepare
     from usfgw_jax.training.loop import fit
 
-    task, description = prepare(dataset, Config.preset(preset, epochs=epochs, min_steps=0))
+    dataset = replace(whole, videos=tuple(videos))
+    config = Config.preset(preset, epochs=epochs, min_steps=0)
+    with mock.patch("usfgw_jax.alignment.examples._STEPS_PER_SHAPE", 1):
+        task, description = prepare(dataset, replace(config, stride=choose_stride(whole, config)))
     load, times = task.load, []
 
     def timed_load(*arguments: Any) -> Any:
