@@ -1,0 +1,106 @@
+"""The paper preset, trained on generated data. Each training covers several settings at once,
+because compiling one takes far longer than running it."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import usfgw_jax as uf
+
+# A higher rate stands in for the preset's 3,000 steps.
+QUICK = {"min_steps": 400, "learning_rate": 2e-3}
+# Labels drawn at random from each video's set score about 0.25.
+LEARNT = 0.5
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return uf.generate_dataset(tmp_path_factory.mktemp("paper") / "data", videos=64, noise=0.5)
+
+
+@pytest.fixture(scope="module")
+def aligner(folder):
+    return uf.train(folder, uf.Config.paper(**QUICK))
+
+
+def align(aligner, folder, **settings):
+    videos = uf.open_dataset(folder, part="test").videos
+    return aligner.with_settings(**settings).align_videos(videos)
+
+
+def accuracy(aligner, folder, inference="nearest"):
+    labels = {k: v.labels for k, v in align(aligner, folder, inference=inference).items()}
+    return uf.score(labels, uf.read_truth(folder, part="test"), "background").mof
+
+
+def documented_example():
+    page = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
+    definitions, training = re.search(r"```python\n(.*?)\n(aligner = .*?)```", page, re.S).groups()
+    names = {}
+    exec(definitions, names)
+    return names, training
+
+
+@pytest.mark.parametrize("inference", ["plan", "nearest", "decoder"])
+def test_each_way_to_infer_finds_the_actions(aligner, folder, inference):
+    assert accuracy(aligner, folder, inference) > LEARNT
+
+
+def test_training_is_finite_and_its_solves_converge(aligner):
+    assert aligner.model.skipped_steps == aligner.model.unconverged_solves == 0
+
+
+def test_the_plan_keeps_to_the_length_model_and_short_segments_are_merged(aligner, folder):
+    for alignment in align(aligner, folder).values():
+        durations = aligner.priors.durations[list(map(aligner.vocabulary.index, alignment.actions))]
+        np.testing.assert_allclose(alignment.plan.sum(0), durations / durations.sum(), atol=1e-2)
+        assert aligner.stride == 5  # a step a second
+        assert all(s.end_frame - s.start_frame > 2 * aligner.stride for s in alignment.segments)
+
+
+def test_unrolled_gradients_train_gaussian_codes_and_a_relaxed_length_model(aligner, folder):
+    config = uf.Config.paper(
+        **QUICK,
+        loss="transport",
+        kernel="cosine",
+        probabilistic=True,
+        tau=(math.inf, 0.1),
+        grad="unroll",
+        max_iterations=8,
+    )
+    relaxed = uf.train(folder, config)
+    assert relaxed.model.skipped_steps == 0
+    assert accuracy(relaxed, folder) > LEARNT
+
+    # Exact marginals return the length model's first guess, an equal split. Relaxed ones move it.
+    split = {name: [] for name in relaxed.vocabulary}
+    for video in uf.open_dataset(folder, part="train").videos:
+        for name in video.actions:
+            split[name].append(math.ceil(video.features.shape[0] / 5) / len(video.actions))
+    first_guess = np.array([np.mean(steps) for steps in split.values()])
+    moves = [np.abs(each.priors.durations / first_guess - 1).max() for each in (aligner, relaxed)]
+    assert moves[0] < 0.1 < moves[1]
+
+
+def test_the_method_learns_with_the_solver_as_printed(folder):
+    config = uf.Config.paper(**QUICK, method="appendix", tau=0.01, max_iterations=50)
+    trained = uf.train(folder, config)
+    assert trained.model.skipped_steps == 0
+    assert accuracy(trained, folder) > LEARNT
+
+
+def test_the_documented_loss_trains_with_implicit_gradients(folder):
+    names, training = documented_example()
+    names["config"] = replace(names["config"], **QUICK)
+    exec(training.replace('"DATASET"', repr(str(folder))), names)
+    assert names["aligner"].model.skipped_steps == 0
+    assert accuracy(names["aligner"], folder) > LEARNT
+
+
+def test_a_loss_on_the_plan_is_refused_under_envelope_gradients(folder):
+    with pytest.raises(uf.InputError, match="differentiates the value only"):
+        uf.train(folder, "paper", loss=documented_example()[0]["own"])
