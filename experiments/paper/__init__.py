@@ -1,0 +1,1 @@
+"""The tables and figures of the US-FGW paper, on any dataset."""

@@ -1,0 +1,36 @@
+"""One command for each table and figure of the paper.
+
+uv run python -m experiments.paper table1 DATASET
+"""
+
+import logging
+import sys
+
+import tyro
+
+from usfgw_jax.cli.main import keep_compiled_programs
+from usfgw_jax.errors import InputError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    # These import JAX, which must come after the choice of a compilation cache.
+    from experiments.paper.comparisons import encoders, inference, table1, table2
+    from experiments.paper.pictures import figure3, figure5
+    from experiments.paper.sweeps import figure4, latent_size
+
+    app = tyro.extras.SubcommandApp()
+    for command in table1, table2, figure3, figure4, figure5, latent_size, encoders, inference:
+        app.command(command)
+    try:
+        app.cli(prog="experiments.paper", description="The paper's experiments.", args=arguments)
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("experiments").setLevel(logging.INFO)
+    keep_compiled_programs()
+    sys.exit(main())
