@@ -54,7 +54,7 @@ def without_structure(config: Config) -> dict[str, Any]:
 
 
 def own_video_included(_: Benchmark) -> AbstractContextManager[Any]:
-    return patch.object(clustering.Tally, "held_out", lambda tally, *totals: totals)
+    return patch.object(clustering.Tally, "held_out", lambda tally, *totals: totals[:2])
 
 
 def true_targets(benchmark: Benchmark) -> AbstractContextManager[Any]:

@@ -11,21 +11,20 @@ def videos(generated):
     return uf.open_dataset(generated, part="test").videos
 
 
-def mof(alignments, generated):
+def scores(alignments, generated):
     truth = uf.read_truth(generated, part="test")
-    return uf.score({name: a.labels for name, a in alignments.items()}, truth, "background").mof
+    return uf.score({name: a.labels for name, a in alignments.items()}, truth, "background")
 
 
 @pytest.mark.parametrize(("given", "least"), [("transcript", 0.85), ("set", 0.8), ("none", 0.7)])
 def test_held_out_videos_get_the_right_labels(aligner, videos, generated, given, least):
-    assert mof(aligner.align_videos(videos, given), generated) > least
+    assert scores(aligner.align_videos(videos, given), generated).mof > least
 
 
-def test_the_plan_beats_the_nearest_action(aligner, videos, generated):
-    nearest = aligner.with_settings(inference="nearest")
-    assert mof(aligner.align_videos(videos), generated) > mof(
-        nearest.align_videos(videos), generated
-    )
+def test_the_plan_fragments_less_than_the_nearest_action(aligner, videos, generated):
+    planned = scores(aligner.align_videos(videos), generated)
+    nearest = scores(aligner.with_settings(inference="nearest").align_videos(videos), generated)
+    assert planned.edit > nearest.edit + 0.05
 
 
 def test_labels_segments_and_plan_agree(aligner, videos):
@@ -89,6 +88,12 @@ def test_bad_input_is_named(aligner, videos):
         aligner.align(features, actions, transcript=actions)
     with pytest.raises(uf.InputError, match="0 entries"):
         aligner.align([features], [])
+    with pytest.raises(uf.InputError, match="a set has no order"):
+        aligner.align(features, transcript=set(actions))
+    with pytest.raises(uf.InputError, match="`features` must be a list"):
+        uf.train(({"clip": features}, {"clip": actions}))
+    with pytest.raises(uf.InputError, match="loss must be a function"):
+        uf.train(([features], [actions]), loss="transport")
     features[3, 2] = np.nan
     with pytest.raises(uf.InputError, match=r"(?i)nan"):
         aligner.align(features, actions)
@@ -101,6 +106,8 @@ def test_bad_input_is_named(aligner, videos):
         {"stride": 0},
         {"stride": 1.5},
         {"seed": -1},
+        {"seed": 2**31},
+        {"hidden_sizes": 64},
         {"gamma": float("nan")},
         {"beta": "high"},
         {"loss": "hinge"},

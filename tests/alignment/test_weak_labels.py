@@ -38,6 +38,24 @@ def test_idle_frames_that_no_set_names_become_background(quick):
     assert np.mean(labels == np.concatenate(truth)) > 0.93
 
 
+def test_long_pauses_between_actions_stay_background(quick):
+    orders = [order[:2] for order in random_orders()]
+    idle = "background"
+    features, truth = videos_of([[idle, a, idle, b, idle] for a, b in orders], (12, 13))
+    aligner = uf.train((features, orders), replace(quick, warm_start_rounds=12))
+    for inference, least in {"plan": 0.95, "decoder": 0.7}.items():
+        results = aligner.with_settings(inference=inference).align(features, orders)
+        assert np.mean(np.array([result.labels for result in results]) == truth) > least
+
+
+def test_one_transcribed_video_is_enough(quick):
+    order = list("abcdab")
+    features, truth = videos_of([order], (8, 13))
+    dataset = uf.Dataset.from_arrays(features, transcripts=[order])
+    labels = planned_labels(dataset, replace(quick, supervision="transcript"))
+    assert np.mean(labels == truth[0]) > 0.8
+
+
 def test_a_dataset_with_no_idle_frames_gains_none(quick):
     orders = random_orders()
     features, truth = videos_of(orders, (10, 20))
@@ -88,6 +106,8 @@ def test_the_warm_start_looks_less_far_among_short_segments():
     [
         (["abc", "ab", "cd", "d"], "always occur together: a and b."),
         (["abc", "cba"], "every video has the same set"),
+        (["a", "a"], "every video has the same set"),
+        (["ab", "ac"], "always occur together: background and a."),
         (["ab", "bc", "ca"], None),
     ],
 )

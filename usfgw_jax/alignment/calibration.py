@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.inputs import Sampling, read_steps
+from usfgw_jax.alignment.inputs import VALUES_PER_READ, Sampling, read_steps
 from usfgw_jax.data.dataset import Dataset, Features
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.training.hosts import map_hosts
@@ -14,7 +14,7 @@ LEADING_CHANNELS = 32
 """Wider features are rotated, so that this many of their first channels say the most."""
 
 _SAMPLED_VIDEOS = 256
-_SAMPLED_FRAMES = 16_384
+_SAMPLED_STEPS = 16_384
 _TIMED_VIDEOS = 32
 _TIMED_FRAMES = 4096
 _TIMED_COMPONENTS = 8
@@ -52,8 +52,10 @@ def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
 
     def sample(features: Features) -> np.ndarray:
         length = features.shape[0]
-        starts = _evenly(max(1, length - pooled + 1), _SAMPLED_FRAMES // len(videos))
-        return features.read(np.minimum(starts[:, None] + np.arange(pooled), length - 1)).mean(1)
+        starts = pooled * _evenly(max(1, length // pooled), _SAMPLED_STEPS // len(videos))
+        frames = np.minimum(starts[:, None] + np.arange(pooled), length - 1)
+        pieces = np.array_split(frames, 1 + frames.size * features.shape[1] // VALUES_PER_READ)
+        return np.concatenate([features.read(piece).mean(1) for piece in pieces if len(piece)])
 
     steps = np.concatenate(map_hosts(lambda share: [sample(video) for video in share], videos))
     wide = config.components is not None and steps.shape[1] > LEADING_CHANNELS

@@ -50,9 +50,11 @@ class Tally(NamedTuple):
     sums: np.ndarray  # [actions, descriptors]
     converged: bool
 
-    def held_out(self, histograms: np.ndarray, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The totals of all videos for this one's actions, less its own part."""
-        return histograms - self.histograms, sums - self.sums
+    def held_out(
+        self, histograms: np.ndarray, sums: np.ndarray, shared: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The totals of all videos for this one's actions, less its own part where `shared`."""
+        return histograms - shared[:, None] * self.histograms, sums - shared[:, None] * self.sums
 
 
 class Round(NamedTuple):
@@ -88,7 +90,7 @@ class Clustering:
         self.covariance = sum_hosts(products) / sum(lengths) - np.outer(self.mean, self.mean)
 
     def rounds(self, labels: Labels) -> Iterator[Round]:
-        durations, bonus = np.ones(labels.vocabulary_size), 0.0
+        durations, bonus, position_weight = np.ones(labels.vocabulary_size), 0.0, 0.0
         score = self._first_scorer(labels)
         for done in range(self.config.warm_start_rounds):
             tallies = self._solve(labels, durations, bonus, score)
@@ -99,10 +101,11 @@ class Clustering:
             yield Round(tallies, leads)
             bonus = _BACKGROUND_BONUS * leads.background
             histograms = labels.total({i: tally.histograms for i, tally in tallies.items()})
-            score = self._held_out_scorer(labels, tallies, histograms)
-            # Learnt any sooner, durations follow the first mistakes and fix them in place.
+            # Learnt any sooner, durations and positions would fix the first mistakes in place.
             if done >= self.config.warm_start_rounds // 2:
                 durations = Priors.fit(labels, histograms).durations
+                position_weight = self.config.position_weight
+            score = self._held_out_scorer(labels, tallies, histograms, position_weight)
 
     def _first_scorer(self, labels: Labels) -> Scorer:
         shares = labels.presence / labels.presence.sum(1, keepdims=True)
@@ -116,18 +119,25 @@ class Clustering:
         return score
 
     def _held_out_scorer(
-        self, labels: Labels, tallies: dict[int, Tally], histograms: np.ndarray
+        self,
+        labels: Labels,
+        tallies: dict[int, Tally],
+        histograms: np.ndarray,
+        position_weight: float,
     ) -> Scorer:
         sums = labels.total({index: tally.sums for index, tally in tallies.items()})
         discriminants = Discriminants.fit(histograms.sum(1), sums, self.covariance)
+        video_counts = labels.presence.sum(0)
         smoothing = pseudo_steps(labels, sum(self.lengths))
 
         def score(index: int, descriptors: np.ndarray) -> np.ndarray:
-            actions = labels.videos[index].actions
-            others, their_sums = tallies[index].held_out(histograms[actions], sums[actions])
+            actions, order = labels.videos[index]
+            # A transcript pins an action down well enough to learn it from its only video.
+            shared = (video_counts[actions] > 1) | (order is None)
+            others, their_sums = tallies[index].held_out(histograms[actions], sums[actions], shared)
             classify = discriminants.classifier(others.sum(1), their_sums)
             places = position_scores(position_odds(others, smoothing), len(descriptors))
-            return _WEIGHT * classify(descriptors) + self.config.position_weight * places
+            return _WEIGHT * classify(descriptors) + position_weight * places
 
         return score
 

@@ -176,6 +176,8 @@ def _check_setting(name: str, kind: Any, value: Any) -> None:
         return
     if name == "tau" and len(value) != 2:
         raise InputError(f"tau must be one number or (frames, actions), not {value!r}")
+    if name.endswith("_sizes") and not isinstance(value, tuple | None):
+        raise InputError(f"{name} must be a list of sizes, not {value!r}")
     whole = int in (kind, *get_args(kind))
     for number in () if value is None else value if isinstance(value, tuple) else (value,):
         if not isinstance(number, Integral if whole else Real):
@@ -184,5 +186,7 @@ def _check_setting(name: str, kind: Any, value: Any) -> None:
             raise InputError(f"{name} must be positive, not {value!r}")
         if name in _FRACTIONS and not 0 <= float(number) <= 1:
             raise InputError(f"{name} must be from 0 to 1, not {value!r}")
+        if whole and float(number) >= 2**31:
+            raise InputError(f"{name} must be less than {2**31}, not {value!r}")
         if not float(number) >= 0:
             raise InputError(f"{name} must be at least 0, not {value!r}")

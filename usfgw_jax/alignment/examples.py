@@ -61,13 +61,15 @@ class Examples:
     ) -> Example:
         times = self._choose_times(self.lengths[video], rng)
         chosen = steps.read(video, times[0], times[-1] + 1)[times - times[0]]
+        actions = self.labels[video].actions
         if targets is not None:
             targets = Targets(*(pad(part[self.offsets[video] + times], length) for part in targets))
-        actions = self.labels[video].actions.astype(np.int32)
+            # The plan may hold one more than the set: background that nobody named.
+            actions = np.union1d(actions, targets.actions[targets.weights > 0])
         return Example(
             steps=pad(chosen, length),
             mask=np.arange(length) < len(times),
-            actions=pad(actions, self.set_size),
+            actions=pad(actions.astype(np.int32), self.set_size),
             listed=np.arange(self.set_size) < len(actions),
             targets=targets,
         )

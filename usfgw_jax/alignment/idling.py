@@ -7,7 +7,7 @@ import numpy as np
 
 from usfgw_jax.training.hosts import gather_hosts
 
-_DISTINCT = 0.41
+_DISTINCT = 0.07
 
 
 class Leads(NamedTuple):
@@ -15,6 +15,7 @@ class Leads(NamedTuple):
 
     background: float
     actions: float
+    share: float  # of the steps, that the background has
 
     @classmethod
     def measure(cls, videos: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> "Leads":
@@ -26,18 +27,19 @@ class Leads(NamedTuple):
         ]
         everyone = [video for host in gather_hosts(own) for video in host]
         if not everyone:
-            return cls(0.0, 0.0)
+            return cls(0.0, 0.0, 0.0)
         leads, chosen = map(np.concatenate, zip(*everyone, strict=True))
-        return cls(_median(leads[chosen]), _median(-leads[~chosen]))
+        return cls(_median(leads[chosen]), _median(-leads[~chosen]), float(chosen.mean()))
 
     @property
     def distinct(self) -> bool:
         """Whether there is real idling.
 
         Offered a background, a clustering always gives it something: the blur between two
-        actions, or a part of a common one. But some action fits such steps nearly as well.
+        actions, or a part of a common one. But such steps are few, or an action fits them
+        nearly as well.
         """
-        return self.background > _DISTINCT * self.actions
+        return self.share * self.background > _DISTINCT * self.actions
 
 
 def _median(leads: np.ndarray) -> float:

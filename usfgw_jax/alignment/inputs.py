@@ -8,7 +8,7 @@ import numpy as np
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.scaler import Scaler
 
-_VALUES_PER_READ = 2**22
+VALUES_PER_READ = 2**22
 
 
 class Sampling(NamedTuple):
@@ -34,7 +34,7 @@ class Sampling(NamedTuple):
 
 def read_steps(features: Features, sampling: Sampling, scaler: Scaler, pooling: str) -> np.ndarray:
     """`[steps, scaler.channels]`. It reads a piece at a time, since a video may not fit memory."""
-    steps_per_read = max(1, _VALUES_PER_READ // (features.shape[1] * sampling.stride))
+    steps_per_read = max(1, VALUES_PER_READ // (features.shape[1] * sampling.stride))
     all_edges, pieces = sampling.edges, []
     for first in range(0, sampling.steps, steps_per_read):
         edges = all_edges[first : first + steps_per_read + 1]

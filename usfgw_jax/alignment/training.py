@@ -44,6 +44,8 @@ def train(
         overwrite: Replace the run in `out`.
     """
     config = config if isinstance(config, Config) else Config.preset(config)
+    if loss is not None and not callable(loss):
+        raise InputError(f"loss must be a function. For a built-in one, use Config(loss={loss!r})")
     task, description = prepare(_as_dataset(dataset, config), config, loss)
     return Aligner(fit(task, description, out, resume=resume, overwrite=overwrite))
 

@@ -98,17 +98,16 @@ class Labels:
 
 def warn_of_ambiguity(labels: Labels, vocabulary: Sequence[str]) -> None:
     """Say what these training labels cannot teach."""
-    background = vocabulary[labels.background]
+    presence = (labels if labels.name_background else labels.with_background()).presence
     by_videos = defaultdict(list)
-    for name, videos in zip(vocabulary, labels.presence.T, strict=True):
-        if name != background:
-            by_videos[videos.tobytes()].append(name)
-    if unseen := by_videos.pop(bytes(len(labels.videos)), None):
+    for name, videos in zip(vocabulary, presence.T, strict=True):
+        by_videos[videos.tobytes()].append(name)
+    if unseen := by_videos.pop(bytes(len(presence)), None):
         logger.warning("Warning: no training video has %s.", some_of(unseen))
     if any(label.order is not None for label in labels.videos):
         return
     twins = [" and ".join(names) for names in by_videos.values() if len(names) > 1]
-    if twins and list(by_videos) == [np.ones(len(labels.videos), bool).tobytes()]:
+    if (presence == presence[0]).all():
         logger.warning(
             "Warning: every video has the same set of actions, so the sets cannot tell which is "
             "which. Cut the videos into clips with different sets, or train on transcripts."

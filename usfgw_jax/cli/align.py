@@ -53,6 +53,8 @@ def align(
     else:
         if actions is None and given == "transcript":
             raise InputError("--given transcript needs the --actions of the file, in order")
+        if actions is not None and given == "none":
+            raise InputError("--given none predicts the actions: leave out --actions")
         given = "none" if actions is None else given
         dataset = sources.open_file_for(aligner, source, actions, options.fps, options.orientation)
     if formats and dataset.fps is None:
