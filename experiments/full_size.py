@@ -146,7 +146,7 @@ def compare_epochs(folder: Path) -> None:
     tenth = whole.videos[::10]
     copies = [replace(video, name=f"{video.name}_{i}") for i in range(10) for video in tenth]
     for preset in "paper", "default":
-        few, many = time_epoch(whole, tenth, preset, 11), time_epoch(whole, copies, preset, 2)
+        few, many = time_epoch(whole, tenth, preset, 20), time_epoch(whole, copies, preset, 2)
         print(
             f"{preset}: an epoch of {len(tenth)} videos {few:.2f} s, "
             f"of {len(copies)} videos {many:.2f} s: {many / few:.1f} times"
@@ -154,7 +154,9 @@ def compare_epochs(folder: Path) -> None:
 
 
 def time_epoch(whole: Dataset, videos: Sequence[Video], preset: str, epochs: int) -> float:
-    """The mean time of the epochs after the first, which also compiles.
+    """The mean time of the second half of the epochs.
+
+    The first half compiles. And steps cost more late in training, so both sizes time the same ones.
 
     A small dataset would get a finer stride and fewer padded shapes, and so flatter the comparison.
     It is given those of the `whole`.
@@ -177,7 +179,7 @@ def time_epoch(whole: Dataset, videos: Sequence[Video], preset: str, epochs: int
 
     with mock.patch.object(task, "load", timed_load):
         fit(task, description)
-    return (times[-1] - times[task.steps // epochs - 1]) / (epochs - 1)
+    return (times[-1] - times[task.steps // 2 - 1]) / (epochs / 2)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,99 @@
+import csv
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import usfgw_jax as uf
+from usfgw_jax.cli.main import main
+
+STORED = Path(__file__).parent / "stored_runs"
+
+
+def usfgw(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_the_demo_scores_generated_data_and_draws_it(tmp_path, capsys):
+    assert usfgw("demo", "--out", tmp_path) == 0
+    assert "Generated data" in capsys.readouterr().out
+    assert uf.compare(tmp_path / "predictions", tmp_path / "data").scores.mof > 0.9
+    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
+    assert usfgw("demo", "--out", tmp_path) == 2
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_frame_labels_and_order_never_reach_the_predictions(generated, tmp_path, preset):
+    blind = shutil.copytree(generated, tmp_path / "blind")
+    shutil.rmtree(blind / "groundTruth")
+    for path in (blind / "transcripts").iterdir():
+        lines = path.read_text().splitlines()
+        path.write_text("\n".join(random.Random(0).sample(lines, len(lines))))
+
+    for name, data in {"a": generated, "b": blind}.items():
+        run = tmp_path / f"run-{name}"
+        assert usfgw("train", data, "--out", run, "--preset", preset, "--steps", 30) == 0
+        assert usfgw("align", run, data, "--out", tmp_path / name) == 0
+    assert len(contents(tmp_path / "a")) > 8
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+def test_one_file_gets_the_labels_that_it_gets_in_its_dataset(run, generated, tmp_path):
+    video = uf.open_dataset(generated, part="test").videos[0]
+    file, name = generated / "features" / f"{video.name}.npy", f"{video.name}.txt"
+    actions = ",".join(video.actions)
+    assert usfgw("align", run, generated, "--out", tmp_path / "all") == 0
+    assert usfgw("align", run, file, "--out", tmp_path / "one", "--actions", actions) == 0
+    assert usfgw("align", run, file, "--out", tmp_path / "guessed") == 0
+
+    assert contents(tmp_path / "one")[name] == contents(tmp_path / "all")[name]
+    frames = video.features.shape[0]
+    assert len(contents(tmp_path / "guessed")[name].splitlines()) == frames
+    table = contents(tmp_path / "one")["segments.csv"].decode("utf-8-sig")
+    last = list(csv.DictReader(table.splitlines()))[-1]
+    assert (int(last["end_frame"]), float(last["end_s"])) == (frames, frames / 5)
+
+
+def test_bad_input_is_named_with_status_2(run, generated, tmp_path, capsys):
+    def refused(*arguments, out=tmp_path / "out"):
+        assert usfgw(*arguments, "--out", out) == 2
+        assert not (tmp_path / "out").exists()
+        return capsys.readouterr().err
+
+    good = generated / "features" / "generated_000.npy"
+    np.save(tmp_path / "narrow.npy", np.zeros((40, 7)))
+    np.save(tmp_path / "holed.npy", np.full((40, 16), np.nan))
+    before = contents(run)
+
+    assert "absent.npy" in refused("align", run, tmp_path / "absent.npy")
+    assert "absent" in refused("train", tmp_path / "absent")
+    assert "not a training run" in refused("align", generated, good)
+    assert "narrow.npy" in refused("align", run, tmp_path / "narrow.npy")
+    assert "holed.npy" in refused("align", run, tmp_path / "holed.npy")
+    assert "'juggle'" in refused("align", run, good, "--actions", "juggle")
+    assert "--actions" in refused("align", run, good, "--given", "transcript")
+    assert "--overwrite" in refused("train", generated, out=run)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_stored_run_opens_and_gives_its_labels(preset):
+    """Never remake these: every later version must open them."""
+    expected = json.loads((STORED / "expected.json").read_text())
+    result = uf.load(STORED / preset).align(np.array(expected["features"]), expected["actions"])
+    assert result.labels.tolist() == expected[preset]
+
+
+def test_real_recordings_are_labelled_well(real_data):
+    folder = real_data / "hapt"
+    aligner = uf.train(folder, uf.Config(warm_starts=1, min_steps=300, epochs=0))
+    results = aligner.align_videos(uf.open_dataset(folder, part="test").videos)
+    labels = {name: result.labels for name, result in results.items()}
+    assert uf.score(labels, uf.read_truth(folder, part="test"), "SIL").iou > 0.65
