@@ -78,3 +78,14 @@ def test_videos_before_their_features_are_extracted(tmp_path):
 def test_a_sheet_without_any_action(tmp_path):
     [problem] = check_dataset(own(tmp_path, "video,actions\n-a.1\nb\nc")).problems
     assert problem.endswith("no video has an action")
+
+
+def test_a_retrieval_dataset_is_checked_as_one(tmp_path):
+    (tmp_path / "features").mkdir()
+    (tmp_path / "captions.tsv").write_text("id\tsplit\ttext\na\ttrain\thi\nb\ttest\tbye\n")
+    np.save(tmp_path / "features" / "a.npy", np.ones((7, 3)))
+    assert "no file for 'b'" in check_dataset(tmp_path).problems[0]
+
+    np.save(tmp_path / "features" / "b.npy", np.ones((9, 3)))
+    findings = check_dataset(tmp_path)
+    assert (findings.facts["captions"], findings.problems) == ("1 train, 1 test", [])

@@ -10,12 +10,14 @@ from statistics import median
 import numpy as np
 from tqdm import tqdm
 
+from usfgw_jax.data.captions import open_captions
 from usfgw_jax.data.features import MatrixFeatures
 from usfgw_jax.data.lengths import common_length
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.data.splits import read_part
 from usfgw_jax.data.survey import Survey, survey
+from usfgw_jax.data.tables import find_table
 from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
 
 _VALUES_AT_ONCE = 2**24
@@ -29,9 +31,10 @@ class Findings:
     problems: list[str]
 
     def __str__(self) -> str:
+        actions = [f"{n:>6}  {name}" for name, n in self.videos_by_action.items()]
         sections = [
             [f"{topic:<12}{fact}" for topic, fact in self.facts.items()],
-            ["videos  action", *(f"{n:>6}  {name}" for name, n in self.videos_by_action.items())],
+            ["videos  action", *actions] if actions else [],
             [f"note: {note}" for note in self.notes],
             [f"problem: {problem}" for problem in self.problems] or ["No problems found."],
         ]
@@ -53,6 +56,8 @@ def check_dataset(
     folder = Path(path)
     settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
     found = survey(folder, split, "all", settings.background, require_actions=True)
+    if not found.labels and find_table(folder, "captions"):
+        return _check_captions(folder, settings)
     features = found.open_features(settings.orientation)
     problems = found.problems
     _read_every_value(features, problems)
@@ -93,6 +98,21 @@ def check_dataset(
     notes = _notes_on_parts(found, parts) + _compare_truth(found, features, truth or {}, problems)
     by_action = {action: counts[action] for action in found.vocabulary}
     return Findings(facts, by_action, notes, list(dict.fromkeys(problems)))
+
+
+def _check_captions(folder: Path, settings: Settings) -> Findings:
+    """A retrieval dataset."""
+    problems, videos = Problems(), []
+    with problems.noted():
+        videos = open_captions(folder, orientation=settings.orientation)
+    features = {video.name: video.features for video in videos}
+    _read_every_value(features, problems)
+    splits = Counter(video.split for video in videos)
+    facts = {
+        "captions": ", ".join(f"{count} {split}" for split, count in splits.items()) or "unread",
+        "features": _describe_features(features, settings),
+    }
+    return Findings(facts, {}, [], problems)
 
 
 def _read_every_value(features: Mapping[str, MatrixFeatures], problems: Problems) -> None:
