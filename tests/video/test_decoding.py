@@ -113,3 +113,13 @@ def test_sound_alone_is_refused(tmp_path):
 def test_an_absurd_rate_is_refused(tmp_path):
     with pytest.raises(InputError, match="lower --fps"):
         sampled(render(tmp_path / "v.mp4", numbered(2)), fps=1e9)
+
+
+def test_a_tag_that_is_not_utf8_is_no_obstacle(tmp_path):
+    def tag(stream):
+        stream.metadata["handler_name"] = "Camera?"
+
+    path = render(tmp_path / "v.mp4", numbered(4), prepare=tag)
+    assert b"Camera?" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Camera?", b"Cam\xe9ra!"))
+    assert sampled(path, fps=10) == [0, 1, 2, 3]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,10 @@ from usfgw_jax.errors import InputError
 MAX_SAMPLES = 2_000_000
 _AVI_UNKNOWN_COUNT = 2**30  # in the header of a file that was written to a pipe
 _SLACK_SECONDS = 1  # by which the times in an undamaged file may disagree
+# Tags that are not UTF-8 must not stop a video. PyAV 19 sees to that itself, but needs Python 3.12.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]:
@@ -27,7 +32,7 @@ def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]
     """
     try:
         # An absolute path, or FFmpeg would read what precedes a colon as a protocol.
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), **_ANY_METADATA) as container:
             yield from _sample(container, path, Fraction(str(fps)))
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error
