@@ -44,7 +44,7 @@ def _sample(
     stream = container.streams.best("video")
     if not isinstance(stream, av.VideoStream) or Disposition.attached_pic in stream.disposition:
         raise InputError(f"{path}: it has no video track")
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     pixel_shape = stream.sample_aspect_ratio or Fraction(1)
     expected = round(_seconds(container.duration) * fps) or None
     taken = 0
