@@ -7,7 +7,7 @@ from pathlib import Path
 
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.spans import Span, parse_seconds
-from usfgw_jax.data.tables import TABLE_SUFFIXES, Row, read_table
+from usfgw_jax.data.tables import TABLE_SUFFIXES, Row, has_columns, read_table
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.errors import InputError
 
@@ -30,10 +30,9 @@ def is_boris(path: Path) -> bool:
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return False
     try:
-        read_table(path, {key: _REQUIRED[key] for key in ("observation", "behavior")})
+        return has_columns(path, {key: _REQUIRED[key] for key in ("observation", "behavior")})
     except InputError:
         return False
-    return True
 
 
 def read_boris(

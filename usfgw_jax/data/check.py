@@ -196,7 +196,7 @@ def _compare_truth(
                 common_length(name, features=features[name].shape[0], truth=len(labels))
                 trimmed.append(name)
         entry = found.labels.get(name)
-        if entry and ({*labels} ^ {*entry.actions}) - {found.background}:
+        if entry and ({*labels.tolist()} ^ {*entry.actions}) - {found.background}:
             contradicted.append(name)
     return _notes(
         {

@@ -1,6 +1,5 @@
 """Files with one action name a line: frame labels and transcripts."""
 
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,24 +14,15 @@ def label_files(folder: Path) -> dict[str, Path]:
     return files_by_video(folder, (".txt", ""))
 
 
-def read_runs(path: Path) -> tuple[list[str], list[int]]:
-    """The label and the length of each run of equal lines. Blank lines are skipped."""
-    labels: list[str] = []
-    lengths: list[int] = []
-    # Cleaning a name once a run, not once a frame, keeps millions of frames quick.
-    for line, run in groupby(read_text(path).split("\n")):
-        label, length = clean_name(line), len(list(run))
-        if labels and label == labels[-1]:
-            lengths[-1] += length
-        elif label:
-            labels.append(label)
-            lengths.append(length)
-    if not labels:
-        raise InputError(f"{path}: empty, where one action name a line was expected")
-    return labels, lengths
-
-
 def read_labels(path: Path) -> np.ndarray:
-    """Each line's label, as an array of `str` objects."""
-    labels, lengths = read_runs(path)
-    return np.repeat(np.array(labels, dtype=object), lengths)
+    """Each line's label, as an array of `str` objects. Blank lines are skipped."""
+    return clean_labels(read_text(path).split("\n"), path)
+
+
+def clean_labels(spellings: list[str], path: Path) -> np.ndarray:
+    # Cleaning each spelling once, not once a frame, keeps millions of frames quick and small.
+    names = {spelling: clean_name(spelling) for spelling in set(spellings)}
+    labels = np.fromiter(filter(None, map(names.get, spellings)), object)
+    if not len(labels):
+        raise InputError(f"{path}: empty, where one action name a line was expected")
+    return labels

@@ -25,6 +25,11 @@ def video_name(entry: str, known: Container[str] = ()) -> str:
     return stem if name not in known and suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES else name
 
 
+def name_of_file(path: Path) -> str:
+    """The video that a single file is, whatever its extension."""
+    return _composed(path.stem)
+
+
 def files_by_video(
     folder: Path, suffixes: Collection[str], *, recursive: bool = True
 ) -> dict[str, Path]:

@@ -25,12 +25,7 @@ class Settings:
     extractor: str | None = None
 
     def __post_init__(self) -> None:
-        if self.fps is not None and (
-            isinstance(self.fps, bool)
-            or not isinstance(self.fps, int | float)
-            or not 0 < self.fps < math.inf
-        ):
-            raise InputError(f"fps must be a positive number, not {self.fps!r}")
+        require_rate(self.fps)
         if self.orientation not in (None, *get_args(Orientation)):
             raise InputError(
                 f"orientation must be frames-first or channels-first, not {self.orientation!r}"
@@ -38,6 +33,14 @@ class Settings:
         for key, name in ("background", self.background), ("extractor", self.extractor):
             if name is not None and not (isinstance(name, str) and name.strip()):
                 raise InputError(f"{key} must be a name in quotes, not {name!r}")
+
+
+def require_rate(fps: object) -> None:
+    """Refuse a frame rate that is stated, but is no positive number."""
+    if fps is not None and (
+        isinstance(fps, bool) or not isinstance(fps, int | float) or not 0 < fps < math.inf
+    ):
+        raise InputError(f"fps must be a positive number, not {fps!r}")
 
 
 def read_settings(

@@ -1,7 +1,5 @@
 """Tables with named columns, from CSV files and workbooks."""
 
-import csv
-import io
 import re
 import string
 from collections.abc import Collection, Iterator, Mapping
@@ -10,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from usfgw_jax.data.grids import Grid, text_grids, workbook_grids
 from usfgw_jax.data.names import find_file
-from usfgw_jax.data.text import read_text, require_file
 from usfgw_jax.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -30,7 +28,6 @@ ACTION_HEADINGS = (
 _HEADER_DEPTH = 50  # the header must be among this many first rows
 
 Columns = Mapping[str, Collection[str]]
-_Grid = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -63,14 +60,13 @@ def read_table(
     is a row, so that a sentence which leaves a quote open cannot swallow the next ones.
     """
     optional = optional or {}
-    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
     tables = {}
-    for name, grid in _sheets(path) if is_workbook else _readings(path, prose):
+    for name, grid in _grids(path, prose):
         if found := _find_header(grid, required):
             number, header = found
             _refuse_twin_columns(f"{name} {number}", header, required)
             tables[name] = _rows(name, grid, header, {**required, **optional}, list_column)
-            if not is_workbook:
+            if not _is_workbook(path):
                 break
     if not tables:
         wanted = ", ".join(repr(next(iter(headings))) for headings in required.values())
@@ -81,7 +77,20 @@ def read_table(
     return tables.popitem()[1]
 
 
-def _find_header(grid: _Grid, required: Columns) -> tuple[int, list[str]] | None:
+def has_columns(path: Path, columns: Columns) -> bool:
+    """Whether the file has a header with these columns. The rows below it are not checked."""
+    return any(_find_header(grid, columns) for _, grid in _grids(path, prose=False))
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOK_SUFFIXES
+
+
+def _grids(path: Path, prose: bool) -> Iterator[tuple[str, Grid]]:
+    return workbook_grids(path) if _is_workbook(path) else text_grids(path, prose)
+
+
+def _find_header(grid: Grid, required: Columns) -> tuple[int, list[str]] | None:
     # Read with the wrong delimiter, a sound file can seem to leave a quote open.
     with suppress(InputError):
         for number, cells in islice(grid, _HEADER_DEPTH):
@@ -110,7 +119,7 @@ def _refuse_twin_columns(place: str, header: list[str], columns: Columns) -> Non
 
 
 def _rows(
-    name: str, grid: _Grid, header: list[str], columns: Columns, list_column: str
+    name: str, grid: Grid, header: list[str], columns: Columns, list_column: str
 ) -> list[Row]:
     indices = _locate(header, columns)
     headed = 1 + max(index for index, heading in enumerate(header) if heading)
@@ -137,64 +146,3 @@ def _rows(
 def _unguard(cell: str) -> str:
     """Take off the apostrophe that stops a spreadsheet from running a name as a formula."""
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
-
-
-def _readings(path: Path, prose: bool) -> Iterator[tuple[str, _Grid]]:
-    text = read_text(path)
-    for delimiter in ",;\t|":
-        yield (
-            f"{path}, line",
-            _parse_lines(path, text, delimiter) if prose else _parse(path, text, delimiter),
-        )
-
-
-def _parse_lines(path: Path, text: str, delimiter: str) -> _Grid:
-    for number, line in enumerate(text.split("\n"), start=1):
-        try:
-            cells = next(csv.reader([line], delimiter=delimiter))
-        except csv.Error as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-        yield number, [cell.strip() for cell in cells]
-
-
-def _parse(path: Path, text: str, delimiter: str) -> _Grid:
-    # The added blank line comes out as an empty row, unless an open quote swallows it.
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
-    number, start, cells = 1, 1, []
-    with suppress(csv.Error):
-        for cells in reader:
-            start, number = number, reader.line_num + 1
-            yield start, [cell.strip() for cell in cells]
-        if not cells:
-            return
-        number = start
-    raise InputError(f"{path}, line {number}: a quote is never closed, or a cell is too long")
-
-
-def _sheets(path: Path) -> Iterator[tuple[str, _Grid]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    require_file(path)
-    has_merges = path.suffix.lower() != ".ods"  # calamine cannot tell them in that format
-    try:
-        with CalamineWorkbook.from_path(path) as workbook:
-            sheets = [
-                workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
-                for name in workbook.sheet_names
-            ]
-    except CalamineError as error:
-        raise InputError(f"{path}: not a readable workbook ({error})") from None
-    for sheet in sheets:
-        rows = [[*map(_cell_text, row)] for row in sheet.to_python(skip_empty_area=False)]
-        # A cell merged down several rows, as a video's name may be, belongs to each of them.
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
-            for row in rows[top + 1 : bottom + 1]:
-                row[column : column + 1] = rows[top][column : column + 1]
-        yield f"{path}, sheet {sheet.name!r}, row", enumerate(rows, start=1)
-
-
-def _cell_text(value: object) -> str:
-    # A workbook holds the video named 12 as the number 12.0.
-    return (
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-    )

@@ -10,7 +10,6 @@ from usfgw_jax.data.annotations import annotation_files, read_annotations
 from usfgw_jax.data.labels import label_files, read_labels
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.settings import SETTINGS_FILE, Orientation, Settings, read_settings
 from usfgw_jax.data.spans import Span, label_frames
 from usfgw_jax.data.splits import Part, read_part
@@ -175,7 +174,7 @@ def _share_names(
     A sheet that never names the background has it called `background`, even if the truth, which
     training must not look at, says `SIL`.
     """
-    used = {name: {*frames[find_runs(frames)[0]]} for name, frames in labels.items()}
+    used = {name: set(frames.tolist()) for name, frames in labels.items()}
     in_truth = sorted(set().union(*used.values()) - {_UNLABELLED})
     in_sets = (
         {name for entry in found.labels.values() for name in entry.actions} if found else set()

@@ -5,9 +5,10 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from usfgw_jax.data.labels import label_files, read_labels, read_runs
+from usfgw_jax.data.labels import label_files, read_labels
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
+from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.tables import ACTION_HEADINGS, VIDEO_HEADINGS, find_table, read_table
 from usfgw_jax.data.text import clean_name
 
@@ -83,8 +84,7 @@ def _read_folder(
 
 
 def _read_file(path: Path, *, by_frame: bool) -> WeakLabels:
-    if by_frame:
-        order, lengths = read_runs(path)
-        return WeakLabels(str(path), tuple(sorted(set(order))), tuple(order), sum(lengths))
-    transcript = tuple(read_labels(path))
-    return WeakLabels(str(path), tuple(sorted(set(transcript))), transcript)
+    lines = read_labels(path)
+    transcript = tuple(lines[find_runs(lines)[0]] if by_frame else lines)
+    frames = len(lines) if by_frame else None
+    return WeakLabels(str(path), tuple(sorted(set(transcript))), transcript, frames)

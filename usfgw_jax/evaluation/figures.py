@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from usfgw_jax.data.dataset import DEFAULT_BACKGROUND
 from usfgw_jax.data.segments import find_runs
+from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.colours import action_colours, ink_on
 from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, list_actions

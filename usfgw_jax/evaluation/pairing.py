@@ -1,7 +1,7 @@
 """Match a folder of predictions with a dataset's truth: by video, by action name and by length."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from usfgw_jax.data.lengths import common_length
-from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video, video_name
+from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Settings, read_settings
 from usfgw_jax.data.splits import Part, read_part, split_files
 from usfgw_jax.data.truth import NoTruthError, Truth, dataset_folder, read_truth
-from usfgw_jax.data.vocabulary import choose_background, read_mapping, require_known
+from usfgw_jax.data.vocabulary import read_mapping
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.comparison import Comparison
-from usfgw_jax.evaluation.labels import encode, list_actions
+from usfgw_jax.evaluation.labels import actions_in
 from usfgw_jax.evaluation.prediction_files import Predictions, read_predictions
+from usfgw_jax.evaluation.spelling import spell_as_truth
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def compare(
     except NoTruthError:
         if complete or truth_options.get("source"):
             raise
-        truth = Truth({}, settings.background or _predicted_background(found), settings.fps)
+        truth = Truth({}, settings.background or found.likely_background(), settings.fps)
 
     # With nothing to score, there is no reason to hide the other part unasked.
     listed = read_part(folder, split, chosen, {*truth, *found.labels}) if truth or part else None
@@ -67,8 +68,9 @@ def compare(
     videos = [video for video in listed or () if video in found.labels] or list(found.labels)
     if len(videos) < len(found.labels):
         logger.info(f"Leaving out {len(found.labels) - len(videos)} predictions beyond {where}.")
-    labels = _respell({video: found.labels[video] for video in videos}, _spellings(found, truth))
-    _check_actions(labels, truth, read_mapping(folder), predictions)
+    labels = {video: found.labels[video] for video in videos}
+    mapping = read_mapping(folder) or ()
+    labels = spell_as_truth(labels, found.likely_background(), truth, mapping, predictions)
     ends = _common_lengths(labels, truth)
     return Comparison(
         predictions={video: labels[video][: ends.get(video)] for video in videos},
@@ -90,7 +92,8 @@ def _read_truth(dataset: Path, found: Predictions, settings: Settings, **options
     read = partial(read_truth, dataset, lengths=lengths, fps=settings.fps, **options)
     truth = read(background=settings.background)
     # The run may have been told a background that the dataset's own files do not name.
-    if not settings.background and found.background in _actions_of(truth)[1:]:
+    is_new = found.background not in (None, truth.background)
+    if is_new and not settings.background and found.background in actions_in(truth.values()):
         return read(background=found.background)
     return truth
 
@@ -101,7 +104,7 @@ def _is_recording(path: Path) -> bool:
 
 def _video_files(dataset: Path) -> dict[str, Path]:
     if dataset.suffix.lower() in VIDEO_SUFFIXES:
-        return {video_name(dataset.name): dataset}
+        return {name_of_file(dataset): dataset}
     return files_by_video(dataset_folder(dataset) / "videos", VIDEO_SUFFIXES)
 
 
@@ -122,48 +125,6 @@ def _predicted_part(folder: Path, split: int, predicted: Collection[str]) -> Par
             if any(video in predicted for video in listed):
                 return part
     return "test"
-
-
-def _actions_of(truth: Truth) -> list[str]:
-    return list_actions(truth.values(), truth.background)
-
-
-def _predicted_background(found: Predictions) -> str:
-    return found.background or choose_background(list_actions(found.labels.values(), ""), None)
-
-
-def _spellings(found: Predictions, truth: Truth) -> dict[str, str]:
-    """The truth's name for each predicted one that it writes otherwise, such as the background."""
-    true_actions = _actions_of(truth)
-    background = _predicted_background(found)
-    folded = {action.casefold(): action for action in true_actions}
-    folded.setdefault(background.casefold(), truth.background)
-    return {
-        action: folded[action.casefold()]
-        for action in list_actions(found.labels.values(), background)
-        if action not in true_actions and action.casefold() in folded
-    }
-
-
-def _respell(labels: dict[str, np.ndarray], spellings: Mapping[str, str]) -> dict[str, np.ndarray]:
-    actions = list_actions(labels.values(), "")
-    respelt = np.array([spellings.get(action, action) for action in actions], dtype=object)
-    return {video: respelt[ids] for video, ids in encode(labels, actions).items()}
-
-
-def _check_actions(
-    labels: dict[str, np.ndarray], truth: Truth, mapping: tuple[str, ...] | None, folder: Path
-) -> None:
-    """Labels of another dataset, or ids in place of names, would only show as a low score."""
-    known = {*_actions_of(truth), *(mapping or ())}
-    scored = {video: labels[video] for video in truth if video in labels}
-    predicted = list_actions(scored.values(), truth.background)[1:]
-    unknown = [action for action in predicted if action not in known]
-    if unknown and (mapping or (unknown == predicted and len(known) > 1)):
-        video = next(video for video, each in scored.items() if unknown[0] in each)
-        require_known(unknown, known, f"{folder}, video {video!r}")
-    if unknown:
-        logger.warning(f"Predicted, but nowhere in the truth: {some_of(unknown)}.")
 
 
 def _common_lengths(labels: dict[str, np.ndarray], truth: Truth) -> dict[str, int]:

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.labels import label_files, read_labels
+from usfgw_jax.data.labels import clean_labels, label_files
 from usfgw_jax.data.problems import some_of
-from usfgw_jax.data.text import clean_name, read_text
+from usfgw_jax.data.text import read_text
+from usfgw_jax.data.vocabulary import choose_background
 from usfgw_jax.errors import InputError
+from usfgw_jax.evaluation.labels import actions_in
 from usfgw_jax.evaluation.record import RECORD_NAME, Record, read_record
 
 logger = logging.getLogger(__name__)
 
-_FRAME_HEADING = re.compile(r"^\s*### Frame level recognition.*$", re.MULTILINE | re.IGNORECASE)
+_HEADING_MARK = "### "
+_FRAME_HEADING = re.compile(f"{_HEADING_MARK}(?i:Frame level recognition).*")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,10 @@ class Predictions:
     confidences: dict[str, np.ndarray] = field(default_factory=dict)  # a value a frame
     background: str | None = None
     fps: float | None = None
+
+    def likely_background(self) -> str:
+        """The recorded one, else the customary name that the labels use."""
+        return self.background or choose_background(sorted(actions_in(self.labels.values())), None)
 
 
 def read_predictions(folder: Path) -> Predictions:
@@ -56,17 +63,18 @@ def _prediction_files(folder: Path) -> dict[str, Path]:
 
 def _has_headings(path: Path) -> bool:
     with path.open("rb") as file:
-        return b"### " in file.read(16)
+        return _HEADING_MARK.encode() in file.read(16)
 
 
 def _read_file(path: Path) -> np.ndarray:
     """A label a line, or else the words under the heading that the other tools share."""
-    *before, last = _FRAME_HEADING.split(read_text(path))
-    if not before and not _has_headings(path):
-        return read_labels(path)
+    text = read_text(path)
+    if not text.lstrip().startswith(_HEADING_MARK) and not _FRAME_HEADING.search(text):
+        return clean_labels(text.split("\n"), path)
+    *before, last = _FRAME_HEADING.split(text)
     if not before or not last.strip():
         raise InputError(f"{path}: no labels under '### Frame level recognition: ###'")
-    return np.array(clean_name(last).split(), dtype=object)
+    return clean_labels(last.split(), path)
 
 
 def _confidences(record: Record, files: dict[str, Path]) -> dict[str, np.ndarray]:

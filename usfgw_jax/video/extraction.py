@@ -10,9 +10,9 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from usfgw_jax.data.names import FEATURE_SUFFIXES, VIDEO_SUFFIXES, files_by_video, video_name
+from usfgw_jax.data.names import FEATURE_SUFFIXES, VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.settings import Settings, read_settings, write_settings
+from usfgw_jax.data.settings import read_settings, require_rate, write_settings
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import atomic_path
 from usfgw_jax.video.model_name import same_model
@@ -35,7 +35,7 @@ def video_features(
     path: str | Path, *, model: str = DEFAULT_MODEL, fps: float = DEFAULT_FPS
 ) -> np.ndarray:
     """One video's features [frames, width]; row i is for the time i / fps to (i + 1) / fps."""
-    Settings(fps=fps)  # refuses a rate that is not positive
+    require_rate(fps)
     return _load_extractor(model).video_features(Path(path), fps)
 
 
@@ -79,7 +79,7 @@ def _find_videos(paths: Iterable[Path]) -> dict[str, Path]:
     for path in paths:
         found = files_by_video(path, VIDEO_SUFFIXES) if path.is_dir() else {}
         if path.is_file():
-            found = {video_name(f"{path.stem}.npy"): path}
+            found = {name_of_file(path): path}
         if not found:
             raise InputError(f"{path}: no such video file, nor a folder that holds any")
         for name, file in found.items():
@@ -89,7 +89,7 @@ def _find_videos(paths: Iterable[Path]) -> dict[str, Path]:
 
 
 def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: float | None) -> None:
-    Settings(fps=fps)  # refuses a rate that is not positive
+    require_rate(fps)
     recorded, sources = read_settings(out), Sources(out)
     if (
         fps in (None, recorded.fps)

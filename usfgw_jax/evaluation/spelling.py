@@ -1,0 +1,50 @@
+"""Make predictions call each action what the truth calls it."""
+
+import logging
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.truth import Truth
+from usfgw_jax.data.vocabulary import require_known
+from usfgw_jax.evaluation.labels import actions_in
+
+logger = logging.getLogger(__name__)
+
+
+def spell_as_truth(
+    predictions: Mapping[str, np.ndarray],
+    background: str,
+    truth: Truth,
+    mapping: Collection[str],
+    folder: Path,
+) -> dict[str, np.ndarray]:
+    """Rename the predictions' `background`, and the names that differ only in letter case.
+
+    Labels of another dataset, or ids in place of names, would only show as a low score, so names
+    that neither the truth nor the dataset's `mapping` has are reported.
+    """
+    true_actions = {truth.background, *actions_in(truth.values())}
+    folded = {action.casefold(): action for action in sorted(true_actions)}
+    folded.setdefault(background.casefold(), truth.background)
+    respelt, scored = {}, {}
+    for video, labels in predictions.items():
+        names = {
+            name: name if name in true_actions else folded.get(name.casefold(), name)
+            for name in actions_in([labels])
+        }
+        if any(old != new for old, new in names.items()):
+            labels = np.fromiter(map(names.get, labels.tolist()), object)
+        respelt[video] = labels
+        if video in truth:
+            scored[video] = {*names.values()} - {truth.background}
+
+    known, predicted = {*true_actions, *mapping}, set().union(*scored.values())
+    if unknown := sorted(predicted - known):
+        if mapping or (len(unknown) == len(predicted) and len(known) > 1):
+            video = next(video for video, names in scored.items() if unknown[0] in names)
+            require_known(unknown, known, f"{folder}, video {video!r}")
+        logger.warning(f"Predicted, but nowhere in the truth: {some_of(unknown)}.")
+    return respelt
