@@ -7,14 +7,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from usfgw_jax.models.layers import GaussianHead, TemporalConvolutions
+from usfgw_jax.models.layers import SMALL_START, GaussianHead, TemporalConvolutions
 from usfgw_jax.models.recurrence import GRU
 
 Codes = jax.Array | tuple[jax.Array, jax.Array]
 """Points, or the means and deviations of Gaussians."""
-
-# PyTorch's default. The paper's narrow kernel has no gradient unless the codes start this close.
-_SMALL_START = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
 
 class Encoder(nn.Module):
@@ -27,11 +24,11 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, hidden: jax.Array) -> Codes:
         for depth, size in enumerate(self.hidden_sizes):
-            hidden = nn.Dense(size, kernel_init=_SMALL_START)(hidden)
+            hidden = nn.Dense(size, kernel_init=SMALL_START)(hidden)
             hidden = nn.relu(hidden) if depth == 0 else hidden
         if self.probabilistic:
             return GaussianHead(self.latent_size)(hidden)
-        return nn.Dense(self.latent_size, kernel_init=_SMALL_START)(hidden)
+        return nn.Dense(self.latent_size, kernel_init=SMALL_START)(hidden)
 
 
 class Decoder(nn.Module):
@@ -43,8 +40,8 @@ class Decoder(nn.Module):
     @nn.compact
     def __call__(self, hidden: jax.Array) -> jax.Array:
         for size in reversed(self.hidden_sizes):
-            hidden = nn.relu(nn.Dense(size, kernel_init=_SMALL_START)(hidden))
-        return nn.Dense(self.output_size, kernel_init=_SMALL_START)(hidden)
+            hidden = nn.relu(nn.Dense(size, kernel_init=SMALL_START)(hidden))
+        return nn.Dense(self.output_size, kernel_init=SMALL_START)(hidden)
 
 
 class FrameAutoencoder(nn.Module):

@@ -6,6 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+# PyTorch's default. The paper's narrow kernel has no gradient unless the codes start this close.
+SMALL_START = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
 
 class GaussianHead(nn.Module):
     """A mean and a standard deviation for each input row (Eq. 11)."""

@@ -4,6 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from usfgw_jax.models.layers import SMALL_START
+
 
 class GRU(nn.Module):
     """`[time, channels]` to `[time, size]`. The state passes over padding unchanged.
@@ -16,9 +18,8 @@ class GRU(nn.Module):
 
     @nn.compact
     def __call__(self, inputs: jax.Array, mask: jax.Array) -> jax.Array:
-        start = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-        driven = nn.Dense(3 * self.size, kernel_init=start)(inputs)
-        recurrent = self.param("recurrent", start, (self.size, 3 * self.size))
+        driven = nn.Dense(3 * self.size, kernel_init=SMALL_START)(inputs)
+        recurrent = self.param("recurrent", SMALL_START, (self.size, 3 * self.size))
         return _states(recurrent, driven, mask[:, None].astype(driven.dtype))
 
 
