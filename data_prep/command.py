@@ -1,18 +1,12 @@
 """Running a converter as a script."""
 
-import logging
 import sys
 from collections.abc import Callable
 
 import tyro
 
-from usfgw_jax.errors import InputError
+from usfgw_jax.cli.running import PARSING, exit_status
 
 
 def run(convert: Callable[..., object]) -> None:
-    logging.basicConfig(format="%(message)s", level=logging.INFO)
-    try:
-        tyro.cli(convert)
-    except (InputError, OSError) as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+    sys.exit(exit_status("data_prep", lambda: tyro.cli(convert, config=PARSING)))

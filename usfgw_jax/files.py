@@ -1,10 +1,18 @@
-"""Writes that appear whole or not at all."""
+"""Where files go, and writes that appear whole or not at all."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from usfgw_jax.errors import InputError
+
+
+def require_folder_or_nothing(path: Path) -> None:
+    """Refuse a file as the place for results, before any work is spent on them."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file: the results need a folder")
 
 
 @contextmanager

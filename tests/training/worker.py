@@ -14,6 +14,7 @@ import tyro
 from tests.training.toy import Toy
 from usfgw_jax.errors import InputError
 from usfgw_jax.training import checkpoints, hosts, loop
+from usfgw_jax.training.cluster import Cluster
 from usfgw_jax.training.devices import map_examples
 
 
@@ -67,7 +68,7 @@ def use_helpers():
 
 def main(
     out: Path,
-    cluster: tyro.conf.OmitArgPrefixes[hosts.Cluster],
+    cluster: tyro.conf.OmitArgPrefixes[Cluster],
     trouble: str = "",
     report: Path | None = None,
 ):

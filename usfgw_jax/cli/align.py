@@ -2,14 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
-
-import tyro
+from typing import Annotated, Literal
 
 from usfgw_jax.alignment.config import Given, Inference
-from usfgw_jax.cli.options import DatasetFlags
+from usfgw_jax.cli.options import ClusterFlags, DatasetFlags, Part, unset
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.hosts import Cluster, on_first_host
+from usfgw_jax.files import require_folder_or_nothing
 
 
 def align(
@@ -18,12 +16,12 @@ def align(
     /,
     out: Path,
     options: DatasetFlags,
-    cluster: tyro.conf.OmitArgPrefixes[Cluster],
-    part: Literal["test", "train", "all"] = "test",
+    cluster: ClusterFlags,
+    part: Part = "test",
     given: Given = "set",
-    actions: str | None = None,
-    inference: Inference | None = None,
-    formats: tuple[Literal["elan", "vtt"], ...] = (),
+    actions: Annotated[str | None, unset("A,B,C")] = None,
+    inference: Annotated[Inference | None, unset()] = None,
+    formats: Annotated[tuple[Literal["elan", "vtt"], ...], unset("{elan,vtt} ...")] = (),
 ) -> None:
     """Label every frame of a dataset, or of one feature file or video.
 
@@ -33,15 +31,16 @@ def align(
         out: The folder for the labels and segments.csv.
         part: Which of the dataset's videos to label.
         given: What is known of each video's actions.
-        actions: For one file: its actions, as a,b,c; in order with --given transcript. Without
-            them the actions are predicted.
+        actions: One file's actions, in order if --given transcript. By default they are predicted.
         inference: Label by the plan (the default), the nearest action code or the action decoder.
         formats: Also write ELAN or WebVTT files.
     """
+    require_folder_or_nothing(out)
     cluster.join()
 
     from usfgw_jax.alignment import sources
     from usfgw_jax.alignment.aligner import load
+    from usfgw_jax.training.hosts import on_first_host
 
     aligner = load(run).with_settings(inference=inference) if inference else load(run)
     if not source.exists():

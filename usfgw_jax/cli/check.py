@@ -1,4 +1,4 @@
-"""`usfgw check`."""
+"""`usfgw check`"""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -2,13 +2,17 @@
 
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
+from usfgw_jax.cli.options import unset
 from usfgw_jax.errors import InputError
+from usfgw_jax.files import require_folder_or_nothing
 
+_VIDEOS = 60
 _PICTURED = 4
 
 
-def demo(out: Path | None = None) -> None:
+def demo(out: Annotated[Path | None, unset()] = None) -> None:
     """Train, align and score on generated data.
 
     Args:
@@ -20,11 +24,12 @@ def demo(out: Path | None = None) -> None:
     if out is None:
         names = (Path(f"usfgw-demo-{n}" if n > 1 else "usfgw-demo") for n in count(1))
         out = next(name for name in names if not name.exists())
+    require_folder_or_nothing(out)
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty: choose another folder with --out")
 
-    folder = uf.generate_dataset(out / "data", videos=60)
-    print(f"Generated data, not real recordings: 60 videos in {folder}")
+    folder = uf.generate_dataset(out / "data", videos=_VIDEOS)
+    print(f"Generated data, not real recordings: {_VIDEOS} videos in {folder}")
     aligner = uf.train(folder, out=out / "run")
     test = uf.open_dataset(folder, part="test")
     aligner.save(aligner.align_videos(test.videos), out / "predictions", fps=test.fps)

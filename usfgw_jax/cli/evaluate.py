@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
-from usfgw_jax.cli.options import DatasetFlags, TruthFlags
+from usfgw_jax.cli.options import DatasetFlags, Part, TruthFlags, unset
 from usfgw_jax.errors import InputError
 
 
@@ -15,7 +15,7 @@ def evaluate(
     /,
     options: DatasetFlags,
     truth: TruthFlags,
-    part: Literal["test", "train", "all"] | None = None,
+    part: Annotated[Part | None, unset()] = None,
     partial: bool = False,
     json: bool = False,
 ) -> None:

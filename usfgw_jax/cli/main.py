@@ -1,7 +1,5 @@
 """The `usfgw` command: arguments in, an exit status out."""
 
-import io
-import logging
 import os
 import sys
 
@@ -14,8 +12,8 @@ from usfgw_jax.cli.evaluate import evaluate
 from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
 from usfgw_jax.cli.retrieval import build_retrieval_app
+from usfgw_jax.cli.running import PARSING, exit_status
 from usfgw_jax.cli.train import train
-from usfgw_jax.errors import InputError
 from usfgw_jax.files import cache_folder
 
 
@@ -34,24 +32,22 @@ def build_app() -> tyro.extras.SubcommandApp:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that it cannot encode must not crash
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("usfgw_jax").setLevel(logging.INFO)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print("usfgw-jax", version("usfgw-jax"))
+        return 0
     keep_compiled_programs()
-    try:
-        build_app().cli(
+    return exit_status(
+        "usfgw",
+        lambda: build_app().cli(
             prog="usfgw",
             description="Label every frame of a video from the set of actions in it.",
             args=arguments,
-            config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
-        )
-    except (InputError, OSError) as error:
-        print(f"usfgw: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    return 0
+            config=PARSING,
+        ),
+    )
 
 
 def keep_compiled_programs() -> None:

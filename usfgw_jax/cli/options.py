@@ -4,7 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-import tyro
+from tyro.conf import OmitArgPrefixes, arg
+
+from usfgw_jax.training.cluster import Cluster
+
+
+def unset(
+    metavar: str | None = None, *, name: str | None = None, help: str | None = None
+) -> object:
+    """For a flag that may be left out: its help says what happens then, not "default: None"."""
+    return arg(name=name, metavar=metavar, help=help, help_behavior_hint="")
+
+
+Part = Literal["test", "train", "all"]
+Orientation = Annotated[
+    Literal["frames-first", "channels-first"] | None,
+    unset(help="How the feature files are stored, where their shapes leave it open."),
+]
 
 
 @dataclass(frozen=True)
@@ -13,26 +29,26 @@ class DatasetOptions:
 
     split: int = 1
     """Which of the dataset's train/test splits to use."""
-    fps: float | None = None
-    """Feature frames a second, if dataset.toml does not say."""
-    background: str | None = None
+    fps: Annotated[float | None, unset()] = None
+    """Feature frames a second, in place of the rate in dataset.toml."""
+    background: Annotated[str | None, unset("NAME")] = None
     """The label of frames with no action, if it is not SIL or background."""
-    orientation: Literal["frames-first", "channels-first"] | None = None
-    """How the feature files are stored, where their shapes leave it open."""
+    orientation: Orientation = None
 
 
 @dataclass(frozen=True)
 class TruthOptions:
     """Where the true labels are."""
 
-    source: Annotated[Path | None, tyro.conf.arg(name="truth")] = None
+    source: Annotated[Path | None, unset(name="truth")] = None
     """Frame labels, a segment table, ELAN or BORIS files, if not those in the dataset."""
-    tier: str | None = None
+    tier: Annotated[str | None, unset("NAME")] = None
     """The ELAN tier that holds the actions."""
-    subject: str | None = None
+    subject: Annotated[str | None, unset("NAME")] = None
     """The BORIS subject whose behaviour counts."""
 
 
 # As a command's parameter types, these give `--split` and not `--options.split`.
-DatasetFlags = Annotated[DatasetOptions, tyro.conf.OmitArgPrefixes]
-TruthFlags = Annotated[TruthOptions, tyro.conf.OmitArgPrefixes]
+DatasetFlags = Annotated[DatasetOptions, OmitArgPrefixes, arg(name="dataset")]
+TruthFlags = Annotated[TruthOptions, OmitArgPrefixes]
+ClusterFlags = Annotated[Cluster, OmitArgPrefixes]

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
-from usfgw_jax.cli.options import DatasetFlags, TruthFlags
+from usfgw_jax.cli.options import DatasetFlags, Part, TruthFlags, unset
 
 
 def report(
@@ -14,7 +14,7 @@ def report(
     options: DatasetFlags,
     truth: TruthFlags,
     out: Path = Path("report.html"),
-    part: Literal["test", "train", "all"] | None = None,
+    part: Annotated[Part | None, unset()] = None,
 ) -> None:
     """Write a web page of scores and timelines. It needs no truth, and plays the videos.
 

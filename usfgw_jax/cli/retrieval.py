@@ -7,17 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
+from usfgw_jax.cli.options import ClusterFlags, Orientation, unset
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.config import RetrievalConfig
-from usfgw_jax.training.hosts import Cluster
 
 if TYPE_CHECKING:
     from usfgw_jax.retrieval.search import Match
-
-Orientation = Annotated[
-    Literal["frames-first", "channels-first"] | None,
-    tyro.conf.arg(help="How the feature files are stored, where their shapes leave it open."),
-]
 
 
 def build_retrieval_app() -> tyro.extras.SubcommandApp:
@@ -32,7 +27,7 @@ def train(
     /,
     out: Path,
     config: tyro.conf.OmitArgPrefixes[RetrievalConfig],
-    cluster: tyro.conf.OmitArgPrefixes[Cluster],
+    cluster: ClusterFlags,
     resume: bool = False,
     overwrite: bool = False,
     orientation: Orientation = None,
@@ -43,14 +38,18 @@ def train(
         dataset: A folder with captions.tsv and features/.
         out: The folder of the run.
         resume: Continue an interrupted run.
-        overwrite: Replace the run in that folder.
+        overwrite: Replace the run in --out.
     """
-    from usfgw_jax.retrieval.training import train_retrieval
-
     cluster.join()
+
+    from usfgw_jax.retrieval.training import train_retrieval
+    from usfgw_jax.training.hosts import is_first_host
+
     train_retrieval(
         dataset, config, out=out, resume=resume, overwrite=overwrite, orientation=orientation
     )
+    if is_first_host():
+        print(f"The run is in {out}")
 
 
 def evaluate(
@@ -79,10 +78,10 @@ def evaluate(
 def search(
     run: Path,
     dataset: Path,
-    sentence: str | None = None,
+    sentence: Annotated[str | None, unset()] = None,
     /,
-    video: Path | None = None,
-    text_features: Path | None = None,
+    video: Annotated[Path | None, unset()] = None,
+    text_features: Annotated[Path | None, unset()] = None,
     top: int = 5,
     part: Literal["all", "test", "validation", "train"] = "all",
     json: bool = False,
@@ -93,7 +92,7 @@ def search(
     Args:
         run: A folder from `usfgw retrieval train`.
         dataset: The collection: a folder with captions.tsv and features/.
-        sentence: What to look for.
+        sentence: What to look for, in quotes.
         video: Look for this video's caption instead: a file, or an id in the collection.
         text_features: The sentence's features, for a model that was trained on such.
         top: How many matches to print.

@@ -2,13 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
-
-import tyro
+from typing import Annotated, Any, Literal
 
 from usfgw_jax.alignment.config import Config, Supervision
-from usfgw_jax.cli.options import DatasetFlags
-from usfgw_jax.training.hosts import Cluster
+from usfgw_jax.cli.options import ClusterFlags, DatasetFlags, unset
+from usfgw_jax.errors import InputError
 
 
 def train(
@@ -16,12 +14,12 @@ def train(
     /,
     out: Path,
     options: DatasetFlags,
-    cluster: tyro.conf.OmitArgPrefixes[Cluster],
+    cluster: ClusterFlags,
     preset: Literal["default", "paper"] = "default",
     supervision: Supervision = "set",
     seed: int = 0,
-    stride: int | None = None,
-    steps: int | None = None,
+    stride: Annotated[int | None, unset()] = None,
+    steps: Annotated[int | None, unset()] = None,
     resume: bool = False,
     overwrite: bool = False,
 ) -> None:
@@ -35,9 +33,11 @@ def train(
         seed: One seed gives one result.
         stride: Frames to a step of the model. By default it follows from the data.
         steps: Optimiser steps. By default they grow with the data.
-        resume: Continue the run in OUT.
-        overwrite: Replace the run in OUT.
+        resume: Continue the run in --out.
+        overwrite: Replace the run in --out.
     """
+    if steps is not None and steps < 1:
+        raise InputError(f"--steps must be at least 1, not {steps}")
     changes: dict[str, Any] = {} if steps is None else {"min_steps": steps, "epochs": 0}
     config = Config.preset(preset, seed=seed, supervision=supervision, stride=stride, **changes)
     cluster.join()

@@ -1,23 +1,23 @@
-"""A run's record and its finished model. Opening them needs neither JAX nor Orbax."""
+"""A finished model, and the description of its run. Opening one needs neither JAX nor Orbax."""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import safetensors.numpy
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.fingerprint import Example
+from usfgw_jax.training.record import FORMAT, RECORD, make_record, read_record
+
+if TYPE_CHECKING:
+    from usfgw_jax.training.fingerprint import Example
 
 Arrays = dict[str, Any]  # nested dictionaries of arrays
 
-FORMAT = "usfgw-run"
-FORMAT_VERSION = 1
-RECORD = "run.json"
 MODEL = "model.safetensors"
 
 
@@ -28,12 +28,10 @@ class Description:
     kind: str  # "alignment" or "retrieval"
     settings: dict[str, Any]
     about: dict[str, Any]  # facts of the data that the model needs, such as its vocabulary
-    data: Sequence[Example]
+    data: Sequence["Example"]
 
     def record(self) -> dict[str, Any]:
-        """The contents of run.json, as they will be read back."""
-        header = {"format": FORMAT, "format_version": FORMAT_VERSION, "kind": self.kind}
-        return from_json(to_json({**header, "settings": self.settings, "about": self.about}))
+        return make_record(self.kind, self.settings, self.about)
 
 
 @dataclass(frozen=True)
@@ -76,40 +74,6 @@ def load_model(folder: str | Path, kind: str) -> Model:
             f"{folder / MODEL} is damaged ({error}): training with --resume makes it again"
         ) from error
     return Model(kind, record["settings"], record["about"], unflatten(flat), *counts)
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    path = folder / RECORD
-    if not path.is_file():
-        cause = f"it has no {RECORD}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder} is not a training run: {cause}")
-    try:
-        record = from_json(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise InputError(f"{folder} is not a training run: another program wrote its {RECORD}")
-    version = record.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format {version}, and this usfgw-jax reads up to {FORMAT_VERSION}: "
-            "upgrade it"
-        )
-    for key, kind in {"format_version": int, "kind": str, "settings": dict, "about": dict}.items():
-        if not isinstance(record.get(key), kind):
-            raise InputError(f"{path} is damaged: it has no valid {key!r}")
-    return record
-
-
-def to_json(value: Any, indent: int | None = None) -> str:
-    """Standard JSON has no infinity or NaN, so they are written like {"$float": "Infinity"}."""
-    plain = json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    standard = json.loads(plain, parse_constant=lambda name: {"$float": name})
-    return json.dumps(standard, indent=indent)
-
-
-def from_json(text: str | bytes) -> Any:
-    return json.loads(text, object_hook=lambda d: float(d["$float"]) if "$float" in d else d)
 
 
 def flatten(arrays: Arrays, prefix: str = "") -> dict[str, np.ndarray]:

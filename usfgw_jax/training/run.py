@@ -10,10 +10,11 @@ from typing import Any
 import filelock
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import atomic_path, flush_to_disk, write_text
+from usfgw_jax.files import atomic_path, flush_to_disk, require_folder_or_nothing, write_text
 from usfgw_jax.training.checkpoints import Checkpoint, Checkpoints
 from usfgw_jax.training.fingerprint import data_differences, differences
-from usfgw_jax.training.model import MODEL, RECORD, Model, load_model, read_record, to_json
+from usfgw_jax.training.model import MODEL, Model, load_model
+from usfgw_jax.training.record import RECORD, read_record, to_json
 
 logger = logging.getLogger(__name__)
 
@@ -36,8 +37,7 @@ class Run:
 
     def check(self) -> bool:
         """Refuse a folder that may not be written. True if it holds a run to resume."""
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder} is a file: a run needs a folder")
+        require_folder_or_nothing(self.folder)
         if not (self.folder / RECORD).exists():
             if any(not path.name.startswith((LOCK, ".partial-")) for path in self.folder.glob("*")):
                 raise InputError(

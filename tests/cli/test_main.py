@@ -1,0 +1,53 @@
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from usfgw_jax.cli.main import main
+from usfgw_jax.cli.running import exit_status
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import atexit, sys; from usfgw_jax.cli.main import main;"
+        "atexit.register(lambda: print(*sys.modules)); main(['retrieval', 'train', '--help'])"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    words = set(printed.decode().split())
+    assert {"--resume", "tyro"} <= words
+    assert not {"jax", "numpy", "matplotlib"} & words
+
+
+def test_the_version_is_the_projects(capsys):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"usfgw-jax {version}\n"
+
+
+@pytest.mark.parametrize("command", ["demo", "align run data", "extract clip.mp4"])
+def test_a_file_is_refused_as_the_output_folder_before_any_work(command, tmp_path, capsys):
+    (tmp_path / "notes").write_text("mine")
+    assert main([*command.split(), "--out", str(tmp_path / "notes")]) == 2
+    assert "notes is a file" in capsys.readouterr().err
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_a_file_is_not_taken_for_a_missing_run(tmp_path, capsys):
+    (tmp_path / "model.safetensors").touch()
+    assert main(["align", str(tmp_path / "model.safetensors"), "data", "--out", "labels"]) == 2
+    assert "model.safetensors is a file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("steps", ["0", "-3"])
+def test_training_takes_at_least_one_step(steps, capsys):
+    assert main(["train", "data", "--out", "run", "--steps", steps]) == 2
+    assert f"--steps must be at least 1, not {steps}" in capsys.readouterr().err
+
+
+def test_a_system_error_names_its_file_in_plain_words(tmp_path, capsys):
+    assert exit_status("usfgw", (tmp_path / "absent").read_text) == 2
+    assert capsys.readouterr().err == f"usfgw: {tmp_path / 'absent'}: No such file or directory\n"
