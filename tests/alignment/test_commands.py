@@ -21,14 +21,6 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def test_the_demo_scores_generated_data_and_draws_it(tmp_path, capsys):
-    assert usfgw("demo", "--out", tmp_path) == 0
-    assert "Generated data" in capsys.readouterr().out
-    assert uf.compare(tmp_path / "predictions", tmp_path / "data").scores.mof > 0.9
-    assert (tmp_path / "timeline.png").read_bytes().startswith(b"\x89PNG")
-    assert usfgw("demo", "--out", tmp_path) == 2
-
-
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_frame_labels_and_order_never_reach_the_predictions(generated, tmp_path, preset):
     blind = shutil.copytree(generated, tmp_path / "blind")

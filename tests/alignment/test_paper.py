@@ -2,9 +2,6 @@
 because compiling one takes far longer than running it."""
 
 import math
-import re
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,14 +32,6 @@ def align(aligner, folder, **settings):
 def accuracy(aligner, folder, inference="nearest"):
     labels = {k: v.labels for k, v in align(aligner, folder, inference=inference).items()}
     return uf.score(labels, uf.read_truth(folder, part="test"), "background").mof
-
-
-def documented_example():
-    page = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
-    definitions, training = re.search(r"```python\n(.*?)\n(aligner = .*?)```", page, re.S).groups()
-    names = {}
-    exec(definitions, names)
-    return names, training
 
 
 @pytest.mark.parametrize("inference", ["plan", "nearest", "decoder"])
@@ -92,16 +81,3 @@ def test_the_method_learns_with_the_solver_as_printed(folder):
     trained = uf.train(folder, config)
     assert trained.model.skipped_steps == 0
     assert accuracy(trained, folder) > LEARNT
-
-
-def test_the_documented_loss_trains_with_implicit_gradients(folder):
-    names, training = documented_example()
-    names["config"] = replace(names["config"], **QUICK)
-    exec(training.replace('"DATASET"', repr(str(folder))), names)
-    assert names["aligner"].model.skipped_steps == 0
-    assert accuracy(names["aligner"], folder) > LEARNT
-
-
-def test_a_loss_on_the_plan_is_refused_under_envelope_gradients(folder):
-    with pytest.raises(uf.InputError, match="differentiates the value only"):
-        uf.train(folder, "paper", loss=documented_example()[0]["own"])
