@@ -1,7 +1,8 @@
-"""Running a converter as a script."""
+"""Running a converter or a benchmark as a script."""
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import tyro
 
@@ -9,4 +10,4 @@ from usfgw_jax.cli.running import PARSING, exit_status
 
 
 def run(convert: Callable[..., object]) -> None:
-    sys.exit(exit_status("data_prep", lambda: tyro.cli(convert, config=PARSING)))
+    sys.exit(exit_status(Path(sys.argv[0]).stem, lambda: tyro.cli(convert, config=PARSING)))
