@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
@@ -17,6 +18,11 @@ from usfgw_jax.video.extractor import Extractor
 REFERENCE = Path(__file__).with_name("reference_features.npz")
 
 
+@pytest.fixture(params=[jnp.bfloat16, jnp.float32], ids=["bfloat16", "float32"])
+def each_precision(request, monkeypatch):
+    monkeypatch.setattr("usfgw_jax.video.extractor._quickest_precision", lambda: request.param)
+
+
 def assert_matches_reference(model, key):
     features = Extractor(model).picture_features(reference_pictures())
     with np.load(REFERENCE) as saved:
@@ -24,11 +30,11 @@ def assert_matches_reference(model, key):
     assert errors.max() < 0.02  # which implies a cosine above 0.9997
 
 
-def test_the_tiny_model_matches_the_reference(tiny_model):
+def test_the_tiny_model_matches_the_reference(tiny_model, each_precision):
     assert_matches_reference(tiny_model, "tiny")
 
 
-def test_the_published_model_matches_the_reference():
+def test_the_published_model_matches_the_reference(each_precision):
     try:
         snapshot_download(DEFAULT_MODEL, allow_patterns=list(FILES))
     except OSError as error:

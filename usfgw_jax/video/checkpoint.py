@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HFValidationError
+from numpy.typing import DTypeLike
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -50,8 +50,11 @@ class Checkpoint:
     deviation: np.ndarray
 
 
-def load_checkpoint(model: str) -> Checkpoint:
-    """Read a model from a folder or the hub. A name with a digest must still have that digest."""
+def load_checkpoint(model: str, precision: DTypeLike) -> Checkpoint:
+    """Read a model from a folder or the hub, with its layers' matrices in this `precision`.
+
+    A name with a digest must still have that digest.
+    """
     wanted = ModelName.parse(model)
     local = Path(wanted.source).is_dir()
     folder = Path(wanted.source).resolve() if local else _download(wanted.source)
@@ -62,7 +65,7 @@ def load_checkpoint(model: str) -> Checkpoint:
             f"(its digest was {wanted.digest} and is {name.digest})"
         )
     try:
-        return _read(folder, name)
+        return _read(folder, name, precision)
     except (KeyError, TypeError, json.JSONDecodeError, SafetensorError) as error:
         raise InputError(f"{folder}: a damaged DINOv2 checkpoint: {error!r}") from error
 
@@ -88,7 +91,7 @@ def _digest(folder: Path) -> str:
     return whole.hexdigest()[:DIGEST_LENGTH]
 
 
-def _read(folder: Path, name: ModelName) -> Checkpoint:
+def _read(folder: Path, name: ModelName, precision: DTypeLike) -> Checkpoint:
     config, pictures = (json.loads(read_text(folder / file)) for file in (CONFIG, PREPROCESSING))
     if config["model_type"] != "dinov2" or config["use_swiglu_ffn"]:
         raise InputError(f"{name.source}: only DINOv2 small, base and large are supported")
@@ -104,7 +107,7 @@ def _read(folder: Path, name: ModelName) -> Checkpoint:
     return Checkpoint(
         name=name,
         network=network,
-        parameters=_parameters(load_file(folder / WEIGHTS), grid=side // network.patch),
+        parameters=_parameters(load_file(folder / WEIGHTS), side // network.patch, precision),
         shortest_edge=pictures["size"]["shortest_edge"],
         side=side,
         mean=np.array(pictures["image_mean"], np.float32),
@@ -112,7 +115,7 @@ def _read(folder: Path, name: ModelName) -> Checkpoint:
     )
 
 
-def _parameters(tensors: dict[str, np.ndarray], grid: int) -> dict[str, Any]:
+def _parameters(tensors: dict[str, np.ndarray], grid: int, precision: DTypeLike) -> dict[str, Any]:
     flat = {}
     for key, tensor in tensors.items():
         *layers, leaf = (level for level in key.split(".") if level not in _GROUPS)
@@ -122,9 +125,9 @@ def _parameters(tensors: dict[str, np.ndarray], grid: int) -> dict[str, Any]:
         elif leaf == "weight" and tensor.ndim == 1:
             leaf = "scale"
         elif leaf == "weight":
-            # bfloat16 halves the time, but rounding the pixels would add texture to a smooth wall.
-            precision = np.float32 if layers == ["projection"] else jnp.bfloat16
-            leaf, tensor = "kernel", tensor.reshape(len(tensor), -1).T.astype(precision)
+            # Rounding the pixels would add texture to a smooth wall.
+            dtype = np.float32 if layers == ["projection"] else precision
+            leaf, tensor = "kernel", tensor.reshape(len(tensor), -1).T.astype(dtype)
         flat[*layers, leaf] = tensor
     return unflatten_dict(flat)
 

@@ -1,33 +1,32 @@
 """Video frames through DINOv2, a batch at a time."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from numpy.typing import DTypeLike
 from PIL import Image
 
 from usfgw_jax.video.checkpoint import load_checkpoint
 from usfgw_jax.video.decoding import sample_pictures
+from usfgw_jax.video.dinov2 import Dinov2
 
 
 class Extractor:
     """A DINOv2 model, named as on the hub or by its folder."""
 
     def __init__(self, model: str) -> None:
-        self._checkpoint = checkpoint = load_checkpoint(model)
-        self._parameters = jax.device_put(checkpoint.parameters)
+        self._checkpoint = checkpoint = load_checkpoint(model, _quickest_precision())
+        arrays = jax.device_put((checkpoint.parameters, checkpoint.mean, checkpoint.deviation))
+        self._embed = partial(_embed, checkpoint.network, *arrays)
         # A CPU is quickest while a batch fits its cache; an accelerator needs more to be busy.
         self._batch_size = 4 if jax.default_backend() == "cpu" else 64
         self.name = str(checkpoint.name)
-
-        def embed(parameters: Any, pixels: jax.Array) -> Any:
-            images = (pixels / 255 - checkpoint.mean) / checkpoint.deviation
-            return checkpoint.network.apply({"params": parameters}, images)
-
-        self._embed = jax.jit(embed)
 
     def video_features(self, path: Path, fps: float) -> np.ndarray:
         """Float32 features [frames, width], at `fps` rows a second."""
@@ -50,7 +49,7 @@ class Extractor:
             batch += batch[-1:] * (self._batch_size - len(batch))  # one shape, one compilation
             # Waiting only now lets the last batch be computed while this one was decoded.
             rows[-1:] = map(np.array, rows[-1:])
-            rows.append(self._embed(self._parameters, np.stack(batch)))
+            rows.append(self._embed(np.stack(batch)))
         return np.concatenate(rows)[:count]
 
     def _crop(self, picture: Image.Image) -> np.ndarray:
@@ -63,3 +62,17 @@ class Extractor:
         right, bottom = (corner + side) * size / scaled
         box = (left, top, right, bottom)
         return np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC, box))
+
+
+@jax.jit(static_argnums=0)
+def _embed(
+    network: Dinov2, parameters: Any, mean: jax.Array, deviation: jax.Array, pixels: jax.Array
+) -> Any:
+    return network.apply({"params": parameters}, (pixels / 255 - mean) / deviation)
+
+
+def _quickest_precision() -> DTypeLike:
+    """bfloat16 halves the time where there are instructions for it, and elsewhere adds half."""
+    processor = Path("/proc/cpuinfo")
+    has_instructions = processor.exists() and "avx512_bf16" in processor.read_text("utf-8")
+    return jnp.bfloat16 if has_instructions or jax.default_backend() != "cpu" else jnp.float32
