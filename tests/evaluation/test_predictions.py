@@ -108,7 +108,7 @@ def test_the_users_files_and_corrections_are_kept(tmp_path, name, aligned_before
 
 
 @pytest.mark.parametrize("out", [".", "groundTruth", "videos", "annotations"])
-@pytest.mark.parametrize("mark", ["groundTruth/old.txt", "actions.csv"])
+@pytest.mark.parametrize("mark", ["groundTruth/old.txt", "actions.csv", "dataset.toml"])
 def test_predictions_never_become_a_datasets_truth(tmp_path, out, mark):
     (tmp_path / mark).parent.mkdir(exist_ok=True)
     (tmp_path / mark).touch()

@@ -9,7 +9,7 @@ from usfgw_jax.data.features import MatrixFeatures
 from usfgw_jax.data.labels import label_files
 from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
 from usfgw_jax.data.problems import Problems, some_of
-from usfgw_jax.data.settings import Orientation
+from usfgw_jax.data.settings import SETTINGS_FILE, Orientation
 from usfgw_jax.data.splits import Part, read_part
 from usfgw_jax.data.vocabulary import (
     DEFAULT_BACKGROUND,
@@ -45,6 +45,12 @@ class Survey:
             width=width,
             frame_counts=counts,
         )
+
+
+def is_dataset(folder: Path) -> bool:
+    """Whether the folder holds any piece of a dataset."""
+    pieces = "features", "videos", "mapping.txt", SETTINGS_FILE
+    return any((folder / name).exists() for name in pieces) or find_source(folder) is not None
 
 
 def survey(

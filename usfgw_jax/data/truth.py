@@ -10,10 +10,10 @@ from usfgw_jax.data.annotations import annotation_files, read_annotations
 from usfgw_jax.data.labels import label_files, read_labels
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.settings import SETTINGS_FILE, Orientation, Settings, read_settings
+from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.data.spans import Span, label_frames
 from usfgw_jax.data.splits import Part, read_part
-from usfgw_jax.data.survey import Survey, survey
+from usfgw_jax.data.survey import Survey, is_dataset, survey
 from usfgw_jax.data.tables import find_table
 from usfgw_jax.data.vocabulary import (
     choose_background,
@@ -21,7 +21,6 @@ from usfgw_jax.data.vocabulary import (
     refuse_case_twins,
     require_known,
 )
-from usfgw_jax.data.weak_labels import find_source
 from usfgw_jax.errors import InputError
 
 # Gaps between annotations hold this until the background's name is known. No action has it.
@@ -149,10 +148,7 @@ def _in_part(folder: Path, split: int, part: Part, annotated: Mapping[str, objec
 def _frame_label_files(source: Path) -> dict[str, Path]:
     if source.is_file():
         return {video_name(source.name): source}
-    is_dataset = find_source(source) or any(
-        (source / name).exists() for name in ("features", "videos", "mapping.txt", SETTINGS_FILE)
-    )
-    files = {} if is_dataset else label_files(source)
+    files = {} if is_dataset(source) else label_files(source)
     # Bare names are only believed inside groundTruth/: elsewhere they could be any file.
     if source.name != "groundTruth":
         files = {name: file for name, file in files.items() if file.suffix.lower() == ".txt"}

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from usfgw_jax.data.segments import Segment
-from usfgw_jax.data.tables import find_table
+from usfgw_jax.data.survey import is_dataset
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation import exports
 from usfgw_jax.evaluation.record import RECORD_NAME, Record, digest, read_record
 
 TIMED_FORMATS = {"elan": (".eaf", exports.elan), "vtt": (".vtt", exports.web_vtt)}
-_DATASET_FOLDERS = ("features", "videos", "groundTruth", "transcripts")
+_DATASET_FOLDERS = ("features", "videos", "groundTruth", "transcripts", "annotations")
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x85\u2028\u2029]")
 
 
@@ -74,14 +74,9 @@ def write_predictions(
 def _check_folder(folder: Path) -> None:
     """Inside a dataset, our `segments.csv` and label files would later be read as its truth."""
     real = folder.resolve()
-    read_with_dataset = real.name in (*_DATASET_FOLDERS, "annotations") and _is_dataset(real.parent)
-    if read_with_dataset or _is_dataset(real):
+    read_with_dataset = real.name in _DATASET_FOLDERS and is_dataset(real.parent)
+    if read_with_dataset or is_dataset(real):
         raise InputError(f"{folder}: this is a dataset's folder; give predictions one of their own")
-
-
-def _is_dataset(folder: Path) -> bool:
-    has_parts = any((folder / name).is_dir() for name in _DATASET_FOLDERS)
-    return has_parts or find_table(folder, "actions") is not None
 
 
 def _check_formats(formats: Collection[str], fps: float | None) -> None:
