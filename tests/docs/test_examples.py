@@ -207,11 +207,11 @@ def test_paper(reader, monkeypatch):
 def test_retrieval(reader, monkeypatch):
     shutil.copytree(write_signs(Path("signs")), "DATASET")
     reader.names["arrays"] = [perform("rain north"), perform("snow")]
-    np.save("clip.npy", perform("wind south"))
+    np.save("clip.npy", perform("wind south north"))
     monkeypatch.setattr(uf, "RetrievalConfig", partial(replace, TINY))
     tiny = [f"--{name}={value}" for name, value in asdict(TINY).items() if value is not False]
     _, table, by_sentence, by_video, _, by_words = reader.run(training_flags=tiny)
     assert "R@1" in table
     assert len(re.findall(r"^\d\. ", by_sentence, re.MULTILINE)) == 5
-    assert {"wind", "south"} <= set(by_video.splitlines()[0].split())
+    assert "wind south north" in by_video
     assert {"snow", "today", "north"} <= set(by_words.splitlines()[0].split())
