@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from tests.retrieval.signs import HOLD, perform, sentences
+from tests.retrieval.signs import HOLD, TINY, WORDS, perform, sentences
+from tests.video.samples import plain, render, write_tiny_model
 from usfgw_jax.cli.main import main
 from usfgw_jax.retrieval.embedder import BLOCK, Embedder
 from usfgw_jax.retrieval.origin import Origin
@@ -114,6 +115,26 @@ def test_features_of_another_extractor_are_refused(retriever, own_signs):
     (own_signs / "dataset.toml").write_text('extractor = "b/second@2"\nfps = 5')
     with pytest.raises(uf.InputError, match="b/second"):
         uf.SearchIndex(replace(retriever, origin=Origin("a/first@1", 5)), own_signs)
+
+
+def test_a_video_file_finds_its_caption(tmp_path, capsys):
+    colours = dict(zip(WORDS, np.random.default_rng(0).integers(256, size=(10, 3)), strict=True))
+
+    def film(path, sentence):
+        return render(path, [plain(colours[w]) for w in sentence.split() for _ in range(HOLD)])
+
+    texts, dataset = sentences(24), tmp_path / "films"
+    for number, text in enumerate(texts):
+        film(dataset / "videos" / f"v{number}.mp4", text)
+    rows = [f"v{number}.mp4\ttrain\t{text}" for number, text in enumerate(texts)]
+    (dataset / "captions.tsv").write_text("\n".join(["id\tsplit\ttext", *rows]), "utf-8")
+    uf.extract([dataset / "videos"], dataset, model=write_tiny_model(tmp_path / "model"), fps=10)
+    uf.train_retrieval(dataset, TINY, out=tmp_path / "run")
+
+    query = film(tmp_path / "query.mkv", texts[7])
+    arguments = tmp_path / "run", dataset, "--video", query, "--json"
+    assert main(["retrieval", "search", *map(str, arguments)]) == 0
+    assert json.loads(capsys.readouterr().out)[0]["caption"] == texts[7]
 
 
 def test_the_commands_print_their_results(run, signs, capsys, caplog):

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ import usfgw_jax as uf
 from tests.retrieval.signs import POSES, TINY, WORDS, perform, sentences
 from usfgw_jax.cli.main import main
 from usfgw_jax.data.captions import open_captions
+from usfgw_jax.retrieval.encoders import _normal_draws
 from usfgw_jax.retrieval.parts import training_and_validation
 from usfgw_jax.retrieval.retriever import Retriever
 from usfgw_jax.retrieval.task import RetrievalTask
@@ -76,6 +78,12 @@ def test_pretrained_text_features_with_gaussians_and_transport(tmp_path):
         index.find_videos("rain")
     with pytest.raises(uf.InputError, match="has 4 channels"):
         index.find_videos(np.ones((2, 4)))
+
+
+@pytest.mark.parametrize("channels", [3, 64, 150])
+def test_the_noise_of_training_is_white_at_any_width(channels):
+    draws = np.asarray(_normal_draws(jax.random.key(0), 10_000, channels))
+    np.testing.assert_allclose(draws.T @ draws / len(draws), np.eye(channels), atol=0.06)
 
 
 def test_a_stored_run_still_gives_its_scores():

@@ -17,6 +17,7 @@ from usfgw_jax.retrieval.tokenizer import NOTHING
 _FRAME_NOISE, _CHANNEL_SHIFT, _CHANNEL_GAIN = 0.3, 0.3, 0.15
 _CLIP_DROPOUT, _LAYER_DROPOUT = 0.1, 0.2
 _FRAGMENT_DROPOUT, _TEXT_DROPOUT = 0.35, 0.3
+_DRAWN_CHANNELS = 64
 
 
 class Encoding(NamedTuple):
@@ -119,6 +120,18 @@ def _places(mask: jax.Array) -> jax.Array:
 
 def _disturb(key: jax.Array, frames: jax.Array) -> jax.Array:
     """Another gain and offset for each channel, as if from another recording, and noise."""
-    draws = jax.random.normal(key, (len(frames) + 2, frames.shape[1]))
+    draws = _normal_draws(key, len(frames) + 2, frames.shape[1])
     gain, shift, noise = draws[0], draws[1], draws[2:]
     return frames * (1 + _CHANNEL_GAIN * gain) + _CHANNEL_SHIFT * shift + _FRAME_NOISE * noise
+
+
+def _normal_draws(key: jax.Array, rows: int, channels: int) -> jax.Array:
+    """Uncorrelated standard normal values.
+
+    Drawing each would take half of a step on wide features, so a row repeats with random signs.
+    """
+    drawn = jax.random.normal(key, (rows, min(channels, _DRAWN_CHANNELS)))
+    repeats = (channels - 1) // _DRAWN_CHANNELS
+    signs = jax.random.rademacher(jax.random.fold_in(key, 1), (rows, repeats, 1), drawn.dtype)
+    signs = jnp.pad(signs, [(0, 0), (1, 0), (0, 0)], constant_values=1)
+    return (signs * drawn[:, None]).reshape(rows, -1)[:, :channels]

@@ -1,7 +1,6 @@
 """Searching a collection: videos by a sentence, and sentences by a video."""
 
 import logging
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from usfgw_jax.data.captions import SPLITS, CaptionedVideo
-from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
@@ -29,7 +27,6 @@ from usfgw_jax.retrieval.retriever import (
 )
 from usfgw_jax.retrieval.store import Store
 from usfgw_jax.retrieval.words import WordSpan, place_words
-from usfgw_jax.transport.kernels import cosine_kernel
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +62,7 @@ class SearchIndex:
         self._check_words(text)
         scores = np.concatenate([score_encoded(block, query)[:, 0] for block in self._video_blocks])
         return [
-            Match(video.name, video.text, score, self._place_words(video.features, text))
+            Match(video.name, video.text, score, place_words(self._embedder, video.features, text))
             for video, score in _best(self.videos, scores, top)
         ]
 
@@ -74,9 +71,9 @@ class SearchIndex:
         features = self._retriever.as_video(frames, "the query")
         query = self._retriever.encode_videos([features])
         scores = np.concatenate([score_encoded(query, block)[0] for block in self._text_blocks])
-        text_of = self._embedder.text_input.of
+        embedder, text_of = self._embedder, self._embedder.text_input.of
         return [
-            Match(video.name, video.text, score, self._place_words(features, text_of(video)))
+            Match(video.name, video.text, score, place_words(embedder, features, text_of(video)))
             for video, score in _best(self._sentences, scores, top)
         ]
 
@@ -108,20 +105,6 @@ class SearchIndex:
             raise InputError(f"no training caption has the letters of {some_of(unknown)}")
         if unknown:
             logger.warning("No training caption has the letters of %s.", some_of(unknown))
-
-    def _place_words(self, features: Features, text: Text) -> tuple[WordSpan, ...]:
-        embedder = self._embedder
-        if embedder.config.score == "pooled":
-            return ()
-        length = features.shape[0]
-        resampled = min(length, embedder.video_input.frames)
-        clip_length = embedder.config.frames_per_clip * length / resampled
-        clips = math.ceil(resampled / embedder.config.frames_per_clip)
-        edges = np.minimum(np.round(np.arange(clips + 1) * clip_length), length)
-        cosines = cosine_kernel(
-            embedder.texts([text]).codes[0], embedder.videos([features]).codes[0]
-        )
-        return place_words(embedder.text_input.words(text), np.asarray(cosines)[:, :clips], edges)
 
 
 def _best(
