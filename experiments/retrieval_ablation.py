@@ -20,6 +20,7 @@ from usfgw_jax.retrieval.training import train_retrieval
 VARIANTS = {
     "pooled cosine": RetrievalConfig(score="pooled", word_loss=0, transport="none"),
     "token-wise scores": RetrievalConfig(word_loss=0, transport="none"),
+    "token transport": RetrievalConfig(word_loss=0),
     "word loss": RetrievalConfig(transport="none"),
     "word loss, Gaussians": RetrievalConfig(gaussian=True, transport="none"),
     "word loss, Gaussians, sample transport": RetrievalConfig(gaussian=True, transport="samples"),
@@ -31,7 +32,8 @@ VARIANTS = {
 def main(
     dataset: Path,
     /,
-    seeds: int = 1,
+    variants: tuple[str, ...] = tuple(VARIANTS),
+    seeds: tuple[int, ...] = (0,),
     steps: int | None = None,
     out: Path = Path("results/retrieval"),
 ) -> None:
@@ -39,17 +41,18 @@ def main(
 
     Args:
         dataset: A retrieval dataset. A tenth of its training sentences are scored.
-        seeds: Runs for each variant.
+        variants: Which to train.
+        seeds: A run for each.
         steps: A shorter schedule than the default one.
         out: Where the table goes.
     """
     videos = open_captions(dataset, ["train"])
     training, validation = hold_out(videos, len(set(number_sentences(videos))) // 10, seed=0)
     rows = []
-    for seed in range(seeds):
-        for variant, base in VARIANTS.items():
+    for seed in seeds:
+        for variant in variants:
             began = time.process_time()
-            config = replace(base, seed=seed, steps=steps)
+            config = replace(VARIANTS[variant], seed=seed, steps=steps)
             retriever = train_retrieval(training + validation, config)
             seconds = time.process_time() - began
             metrics = in_percent(retriever.evaluate(validation))
