@@ -10,35 +10,17 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-import av
 import numpy as np
 import torch
 import transformers
 import tyro
-from matplotlib.cbook import get_sample_data
-from PIL import Image
 
+from experiments.pan_video import render_pan
 from usfgw_jax.video.decoding import sample_pictures
 from usfgw_jax.video.extraction import DEFAULT_FPS, DEFAULT_MODEL
 from usfgw_jax.video.extractor import Extractor
 
 REFERENCE_BATCH = 8
-
-
-def render_pan(path: Path, seconds: int = 20) -> Path:
-    """A generated 720p video at 30 frames a second, which pans over Matplotlib's sample photo."""
-    photo = Image.open(str(get_sample_data("grace_hopper.jpg", asfileobj=False))).resize(
-        (1536, 1800)
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(path, "w") as container:
-        stream = container.add_stream("h264", 30, {"preset": "veryfast"}, width=1280, height=720)
-        for share in np.linspace(0, 1, 30 * seconds):
-            left, top = int(256 * share), int(1080 * share)
-            view = np.asarray(photo.crop((left, top, left + 1280, top + 720)))
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(view, format="rgb24")))
-        container.mux(stream.encode())
-    return path
 
 
 def load_reference(model: str, dtype: torch.dtype) -> Callable[[Path, float], np.ndarray]:

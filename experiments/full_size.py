@@ -5,14 +5,10 @@ The features are generated, so this measures speed and memory, and says nothing 
     uv run python -m experiments.full_size BREAKFAST
 """
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 from unittest import mock
@@ -21,6 +17,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from data_prep.command import run
+from experiments.commands import Commands
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.data.settings import Settings
@@ -77,36 +74,6 @@ def generate(labels: Path, folder: Path, width: int, every: int = 1) -> Path:
 
     write_dataset(folder, recordings(), vocabulary, Settings(fps=15, background=truth.background))
     return folder
-
-
-@dataclass(frozen=True)
-class Commands:
-    """Runs `usfgw` in a scratch folder, which also holds the compilation caches."""
-
-    scratch: Path
-    memory_cap: int | None = None
-
-    def time(self, title: str, *arguments: str | Path, cache: str | None = None) -> float:
-        """Seconds that a command takes. Its cache is cold unless `cache` names an earlier one."""
-        folder = self.scratch / cache if cache else tempfile.mkdtemp(dir=self.scratch)
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            [Path(sys.executable).with_name("usfgw"), *arguments],
-            cwd=self.scratch,
-            env={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(folder)},
-            stdout=subprocess.DEVNULL,
-            preexec_fn=self._limit_memory if self.memory_cap else None,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        if status:
-            sys.exit(f"{title} failed")
-        print(f"{title:48}{seconds:6.1f} s{usage.ru_maxrss * 1024 / 1e9:6.2f} GB", flush=True)
-        return seconds
-
-    def _limit_memory(self) -> None:
-        assert self.memory_cap
-        resource.setrlimit(resource.RLIMIT_DATA, (self.memory_cap, self.memory_cap))
 
 
 def train_and_align(usfgw: Commands, dataset: Path, preset: str) -> None:

@@ -118,7 +118,8 @@ def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: floa
     if problems:
         done = f"{len(videos) - len(problems)} of {len(videos)} videos have features in {out}."
         raise InputError("\n".join([*problems, done]))
-    logger.info(f"{len(videos)} videos have features in {out}, at {fps:g} frames a second.")
+    count = f"{len(videos)} videos have" if len(videos) != 1 else "1 video has"
+    logger.info(f"{count} features in {out}, at {fps:g} frames a second.")
 
 
 def _claim_folder(out: Path, model: str, fps: float | None) -> float:

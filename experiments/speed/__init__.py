@@ -1,0 +1,1 @@
+"""The time of every feature, through the command line and through Python."""
