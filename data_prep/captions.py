@@ -24,6 +24,7 @@ def write_with_arrays(
     out: Path, captions: list[Caption], arrays: Mapping[str, np.ndarray], fps: float | None
 ) -> None:
     """A dataset from frames-by-channels arrays."""
+    _require_sentences(captions)
     with new_folder(out) as folder:
         (folder / "features").mkdir()
         for name, array in arrays.items():
@@ -34,6 +35,7 @@ def write_with_arrays(
 
 def write_with_links(out: Path, captions: list[Caption], features: Path | None) -> None:
     """A dataset that links to the user's feature files, or only its captions if there are none."""
+    _require_sentences(captions)
     with new_folder(out) as folder:
         (folder / "features").mkdir()
         if features is not None:
@@ -68,6 +70,13 @@ def read_split_tables(
     if not captions:
         raise InputError(f"{folder}: found no sentences in {some_of(files.values())}")
     return captions
+
+
+def _require_sentences(captions: list[Caption]) -> None:
+    if not captions:
+        raise InputError("the release's tables list no videos")
+    if not any(caption.text.strip() for caption in captions):
+        raise InputError("the release's tables list videos, but the text of every one is empty")
 
 
 def _write_table(path: Path, captions: list[Caption]) -> None:

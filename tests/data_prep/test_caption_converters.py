@@ -85,3 +85,14 @@ def test_rows_that_are_no_sentences_are_named(tmp_path, caplog):
     write(tmp_path, {"PHOENIX-2014-T.test.corpus.csv": "name|translation\na|regen\n"})
     with pytest.raises(InputError, match="two splits: 'a'"):
         phoenix.convert(tmp_path, out=tmp_path / "again")
+
+
+def test_a_release_without_sentences_writes_nothing(tmp_path):
+    write(tmp_path, {"split_1.txt": "name|split\n", "video_map.txt": VIDEO_MAP})
+    with pytest.raises(InputError, match="list no videos"):
+        csl_daily.convert(tmp_path, out=tmp_path / "out")
+    table = "id\tsplit\tframes\ttranslation\na\ttrain\t2\t\n"
+    write(tmp_path, {"utterances.tsv": table, "frames.npy": np.ones((2, 4))})
+    with pytest.raises(InputError, match="text of every one is empty"):
+        mboshi.convert(tmp_path, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
