@@ -9,7 +9,7 @@ import sys
 import tyro
 
 from usfgw_jax.cli.main import keep_compiled_programs
-from usfgw_jax.errors import InputError
+from usfgw_jax.cli.running import exit_status
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -21,16 +21,11 @@ def main(arguments: list[str] | None = None) -> int:
     app = tyro.extras.SubcommandApp()
     for command in table1, table2, figure3, figure4, figure5, latent_size, encoders, inference:
         app.command(command)
-    try:
-        app.cli(prog="experiments.paper", description="The paper's experiments.", args=arguments)
-    except (InputError, OSError) as error:
-        print(error, file=sys.stderr)
-        return 2
-    return 0
+    name, description = "experiments.paper", "The paper's experiments."
+    return exit_status(name, lambda: app.cli(prog=name, description=description, args=arguments))
 
 
 if __name__ == "__main__":
-    logging.basicConfig(format="%(message)s")
     logging.getLogger("experiments").setLevel(logging.INFO)
     keep_compiled_programs()
     sys.exit(main())
