@@ -132,3 +132,8 @@ def test_a_failed_write_changes_nothing(tmp_path, monkeypatch, step, failing_cal
     with pytest.raises(OSError, match="No space"):
         write(tmp_path, {"new": STIR, "old": STIR})
     assert snapshot(tmp_path) == before
+
+
+def test_one_format_needs_no_list(tmp_path):
+    write(tmp_path, {"v": STIR}, formats="vtt")
+    assert "stir" in (tmp_path / "v.vtt").read_text()

@@ -1,5 +1,6 @@
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,3 +121,9 @@ def test_the_datasets_own_rate_is_used(tmp_path, tiny_model):
 def test_a_rate_must_be_positive(tmp_path, tiny_model, fps):
     with pytest.raises(InputError, match="positive"):
         extract([film(tmp_path / "a.mp4")], tmp_path / "out", model=tiny_model, fps=fps)
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_one_video_needs_no_list(tmp_path, tiny_model, kind):
+    out = extract(kind(film(tmp_path / "a.mp4")), tmp_path / "out", model=tiny_model)
+    assert list(written(out)) == ["a.npy"]

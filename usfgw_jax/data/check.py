@@ -48,7 +48,7 @@ def check_dataset(
     fps: float | None = None,
     background: str | None = None,
     orientation: Orientation | None = None,
-    source: Path | None = None,
+    source: Path | str | None = None,
     tier: str | None = None,
     subject: str | None = None,
 ) -> Findings:

@@ -1,12 +1,13 @@
 """What training and alignment see of a dataset: features and weak labels, never frame labels."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from usfgw_jax.data.arguments import one_a_video
 from usfgw_jax.data.features import array_features
 from usfgw_jax.data.orientation import width_problems
 from usfgw_jax.data.problems import Problems
@@ -14,8 +15,6 @@ from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND, build_vocabulary
 from usfgw_jax.errors import InputError
-
-Entry = TypeVar("Entry")
 
 
 class Features(Protocol):
@@ -61,10 +60,10 @@ class Dataset:
         Without `actions` the sets are those of the `transcripts`.
         """
         settings = Settings(fps=None if fps is None else float(fps), background=background)
-        features = _as_list(features, "features")
-        actions = None if actions is None else _as_list(actions, "actions")
-        transcripts = None if transcripts is None else _as_list(transcripts, "transcripts")
-        names = None if names is None else _as_list(names, "names")
+        features = one_a_video(features, "features")
+        actions = None if actions is None else one_a_video(actions, "actions")
+        transcripts = None if transcripts is None else one_a_video(transcripts, "transcripts")
+        names = None if names is None else list(map(str, one_a_video(names, "names")))
         if any(isinstance(order, Set) for order in transcripts or ()):
             raise InputError("a transcript must be a list, since a set has no order")
         count = len(features)
@@ -90,13 +89,6 @@ class Dataset:
             name for video in videos for name in (video.actions or ()) + (video.transcript or ())
         ]
         return cls(tuple(videos), *build_vocabulary(None, used, settings.background), settings.fps)
-
-
-def _as_list(entries: Iterable[Entry], what: str) -> list[Entry]:
-    """By position, even for a table's column that is indexed by something else."""
-    if isinstance(entries, Mapping | Set | str) or not isinstance(entries, Iterable):
-        raise InputError(f"`{what}` must be a list with an entry for each video")
-    return list(entries)
 
 
 def action_names(actions: Iterable[str], video: str) -> tuple[str, ...]:

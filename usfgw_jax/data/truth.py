@@ -45,7 +45,7 @@ class Truth(dict[str, np.ndarray]):
 def read_truth(
     path: Path | str,
     *,
-    source: Path | None = None,
+    source: Path | str | None = None,
     split: int = 1,
     part: Part = "all",
     lengths: Mapping[str, int] | None = None,
@@ -66,13 +66,12 @@ def read_truth(
         tier, subject: which ELAN tier or BORIS subject, where there are several.
         problems: where to note the faults of single videos and carry on, instead of raising.
     """
-    path = Path(path)
-    for given in path, source or path:
+    path, source = Path(path), Path(source or path)
+    for given in path, source:
         if not given.exists():
             raise InputError(f"{given}: no such file or folder")
     folder = dataset_folder(path)
     settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
-    source = source or path
     if (source / "groundTruth").is_dir():
         source /= "groundTruth"
     mapping = read_mapping(folder)

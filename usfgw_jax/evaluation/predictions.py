@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from usfgw_jax.data.arguments import one_or_many
 from usfgw_jax.data.segments import Segment
+from usfgw_jax.data.settings import require_rate
 from usfgw_jax.data.survey import is_dataset
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation import exports
@@ -23,7 +25,7 @@ def write_predictions(
     *,
     fps: float | None,
     background: str,
-    formats: Collection[str] = (),
+    formats: str | Collection[str] = (),
     model: str | None = None,
 ) -> None:
     """Write `<video>.txt`, `segments.csv` and, for each video, the `formats` "elan" and "vtt".
@@ -31,7 +33,8 @@ def write_predictions(
     A video's segments cover it from frame 0, background included. `model` identifies what made
     them: one model's predictions add up in a folder, and another's must replace them all.
     """
-    folder = Path(folder)
+    folder, formats = Path(folder), one_or_many(formats)
+    require_rate(fps)
     _check_folder(folder)
     _check_formats(formats, fps)
     fresh = {video: _checked(video, segments) for video, segments in segments_by_video.items()}

@@ -10,6 +10,7 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
+from usfgw_jax.data.arguments import one_or_many
 from usfgw_jax.data.names import FEATURE_SUFFIXES, VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.settings import read_settings, require_rate, write_settings
@@ -54,7 +55,7 @@ def prepare_features(
 
 
 def extract(
-    videos: Iterable[str | Path],
+    videos: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
     model: str | None = None,
@@ -63,14 +64,14 @@ def extract(
     """Write `<video>.npy` for each unfinished video, and return the folder that holds them.
 
     Args:
-        videos: video files, or folders of them.
+        videos: a video file or a folder of them, or a list of such.
         out: a folder for features, or a dataset, which keeps them in `features/`.
         model, fps: by default those that `out` already uses, else DINOv2-small at 5 a second.
     """
     out = Path(out)
     if (out / "videos").is_dir() or (out / "features").is_dir():
         out /= "features"
-    _extract(_find_videos(map(Path, videos)), out, model, fps)
+    _extract(_find_videos(map(Path, one_or_many(videos))), out, model, fps)
     return out
 
 
