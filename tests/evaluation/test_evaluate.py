@@ -1,8 +1,10 @@
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 
+import usfgw_jax as uf
 from usfgw_jax.cli.main import main
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.evaluation.predictions import write_predictions
@@ -10,6 +12,7 @@ from usfgw_jax.evaluation.predictions import write_predictions
 TRUE = ["SIL"] * 4 + ["café"] * 6
 GUESS = ["SIL"] * 2 + ["café"] * 8  # MoF 0.8
 HEADING = "### Frame level recognition: ###\n"
+STORED_RUN = Path(__file__).parents[1] / "alignment" / "stored_runs" / "default"
 
 
 def write_labels(folder, videos, labels):
@@ -146,6 +149,32 @@ def test_our_exports_read_back_as_truth(tmp_path, pred, truth, capsys):
     (tmp_path / truth).write_bytes((pred / truth).read_bytes())
     assert main(["evaluate", str(pred), str(tmp_path / truth), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["correct_frames"] == 40
+
+
+@pytest.mark.parametrize("command", ["evaluate", "report"])
+def test_swapped_folders_are_told_apart(command, pred, dataset, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    segments = dict.fromkeys(["c", "d.1"], (Segment("SIL", 0, 10),))
+    write_predictions(pred, segments, fps=None, background="SIL")
+    for first, second, message in [
+        (dataset, pred, "this is a dataset, not predictions"),
+        (STORED_RUN, dataset, "this is a training run, not predictions"),
+        (dataset / "groundTruth", pred, "this holds predictions, not a dataset"),
+    ]:
+        assert main([command, str(first), str(second)]) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_another_tools_folder_may_hold_its_own_notes(pred, evaluate):
+    write_labels(pred, ["c", "d.1"], GUESS)
+    (pred / "run.json").write_text("{}")
+    (pred / "mapping.txt").write_text("0 SIL\n")
+    assert evaluate()["mof"] == 0.8
+
+
+def test_the_truth_can_be_given_as_predictions_and_named_by_a_string(dataset):
+    labels = dataset / "groundTruth"
+    assert uf.compare(labels, dataset, source=str(labels)).scores.mof == 1
 
 
 def test_nn_viterbi_on_breakfast(real_data, tmp_path, capsys):

@@ -49,8 +49,12 @@ class Survey:
 
 def is_dataset(folder: Path) -> bool:
     """Whether the folder holds any piece of a dataset."""
-    pieces = "features", "videos", "mapping.txt", SETTINGS_FILE
-    return any((folder / name).exists() for name in pieces) or find_source(folder) is not None
+    pieces = "videos", "mapping.txt", SETTINGS_FILE
+    return any((folder / name).exists() for name in pieces) or has_features_or_sets(folder)
+
+
+def has_features_or_sets(folder: Path) -> bool:
+    return (folder / "features").exists() or find_source(folder) is not None
 
 
 def survey(

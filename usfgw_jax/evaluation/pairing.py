@@ -14,12 +14,14 @@ from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Settings, read_settings
 from usfgw_jax.data.splits import Part, read_part, split_files
+from usfgw_jax.data.survey import is_dataset
 from usfgw_jax.data.truth import NoTruthError, Truth, dataset_folder, read_truth
 from usfgw_jax.data.vocabulary import read_mapping
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.comparison import Comparison
 from usfgw_jax.evaluation.labels import actions_in
 from usfgw_jax.evaluation.prediction_files import Predictions, read_predictions
+from usfgw_jax.evaluation.record import RECORD_NAME
 from usfgw_jax.evaluation.spelling import spell_as_truth
 
 logger = logging.getLogger(__name__)
@@ -47,6 +49,14 @@ def compare(
     predictions, dataset = Path(predictions), Path(dataset)
     folder = dataset_folder(dataset)
     found = read_predictions(predictions)
+    # Its segments.csv would be taken for truth.
+    if (dataset / RECORD_NAME).exists() and not (
+        is_dataset(dataset) or truth_options.get("source")
+    ):
+        raise InputError(
+            f"{dataset}: this holds predictions, not a dataset. If you corrected its segments.csv "
+            "to be the truth, name that file."
+        )
     settings = read_settings(folder, fps=fps, background=background)
     settings = replace(settings, fps=settings.fps or found.fps)
     chosen = part or _predicted_part(folder, split, found.labels)

@@ -9,6 +9,7 @@ import numpy as np
 
 from usfgw_jax.data.labels import clean_labels, label_files
 from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.survey import has_features_or_sets
 from usfgw_jax.data.text import read_text
 from usfgw_jax.data.vocabulary import choose_background
 from usfgw_jax.errors import InputError
@@ -37,8 +38,15 @@ class Predictions:
 def read_predictions(folder: Path) -> Predictions:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of predictions")
-    files = _prediction_files(folder)
     record = read_record(folder)
+    # Another tool may keep a mapping.txt or rendered videos beside its predictions.
+    if record is None and has_features_or_sets(folder):
+        raise InputError(f"{folder}: this is a dataset, not predictions. Give those first.")
+    files = _prediction_files(folder)
+    if not files and (folder / "run.json").is_file():
+        raise InputError(
+            f"{folder}: this is a training run, not predictions. `usfgw align` makes those."
+        )
     if record and (strays := sorted(files.keys() - record.segments.keys())):
         logger.warning(f"Ignoring {some_of(strays)}, which {folder / RECORD_NAME} does not list.")
         files = {video: path for video, path in files.items() if video in record.segments}
