@@ -28,6 +28,8 @@ def test_the_plan_is_shown_as_each_frames_shares():
     np.testing.assert_allclose(shown, [[0.25, 1, 0], [0.75, 0, 0]])
     with pytest.raises(uf.InputError, match="does not fit 1 actions"):
         uf.plot_plan(np.ones((3, 2)), ["a"])
+    with pytest.raises(uf.InputError, match="does not fit 1 actions"):
+        uf.plot_plan(np.ones((3, 3)), "cut")
 
 
 def test_names_are_not_read_as_formulas_or_hidden():

@@ -1,10 +1,13 @@
 import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 import usfgw_jax as uf
+from usfgw_jax.alignment.inputs import Sampling
+from usfgw_jax.data.segments import Segment
 
 
 def test_worked_example():
@@ -131,3 +134,28 @@ def test_scores_of_nothing_but_background_are_valid_json():
 def test_unpaired_labels_are_refused(predictions, truth, message):
     with pytest.raises(uf.InputError, match=message):
         uf.score(predictions, truth, "SIL")
+
+
+def test_alignments_stand_for_their_labels():
+    segments = Segment("-", 0, 1), Segment("cut", 1, 4)
+    aligned = {"v": uf.Alignment(("-", "cut"), segments, True, np.ones((4, 2)), Sampling(4, 1))}
+    assert uf.score(aligned, {"v": ["-", "-", "cut", "cut"]}, "-").mof == 0.75
+    assert uf.plot_timelines(aligned).axes[0].get_xlim() == (0, 4)
+
+
+@pytest.mark.parametrize("use", [partial(uf.score, background="-"), uf.plot_timelines])
+@pytest.mark.parametrize(
+    ("predictions", "truth", "message"),
+    [
+        (np.array(["a", "b"]), {"v": ["a", "b"]}, "give the predictions as a dictionary"),
+        ({"v": ["a", "b"]}, np.array(["a", "b"]), "give the truth as a dictionary"),
+        ({"v": "ab"}, {"v": ["a", "b"]}, "one label for each frame"),
+        ({"v": np.eye(2)}, {"v": [0, 1]}, "one label for each frame"),
+        ({"v": [Segment("a", 0, 1)]}, {"v": ["a"]}, "one label for each frame"),
+        ({"v": [1, 1]}, {"v": ["a", "a"]}, "mix names, such as 'a', with numbers, such as 1"),
+        ({"v": [1, 1]}, {"v": np.array([1, np.nan])}, "NaN"),
+    ],
+)
+def test_what_is_not_frame_labels_is_refused(use, predictions, truth, message):
+    with pytest.raises(uf.InputError, match=message):
+        use(predictions, truth)

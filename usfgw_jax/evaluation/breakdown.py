@@ -29,12 +29,12 @@ class Confusion(NamedTuple):
 def action_rows(comparison: Comparison) -> list[ActionRow]:
     """A row an action: worst first, or most predicted first where there is no truth."""
     predicted = _join(
-        comparison.predicted_ids[v] for v in comparison.truth or comparison.predictions
+        comparison.ids.predicted[v] for v in comparison.truth or comparison.predictions
     )
-    true = _join(comparison.true_ids.values())
+    true = _join(comparison.ids.true.values())
     right = true[true == predicted] if len(true) else true
     counts = [
-        np.bincount(ids, minlength=len(comparison.actions)) for ids in (predicted, true, right)
+        np.bincount(ids, minlength=len(comparison.ids.actions)) for ids in (predicted, true, right)
     ]
     rows = [
         ActionRow(
@@ -54,12 +54,12 @@ def action_rows(comparison: Comparison) -> list[ActionRow]:
 
 def confusion(comparison: Comparison) -> Confusion:
     """The commonest actions against each other; a larger vocabulary's rest share one row."""
-    true = _join(comparison.true_ids.values())
-    predicted = _join(comparison.predicted_ids[video] for video in comparison.truth)
+    true = _join(comparison.ids.true.values())
+    predicted = _join(comparison.ids.predicted[video] for video in comparison.truth)
     frames = np.bincount(_join([true, predicted]))
     present = np.count_nonzero(frames)
     shown = np.sort(np.argsort(-frames, kind="stable")[: min(present, MOST_CONFUSION_ACTIONS)])
-    names = [comparison.actions[action] for action in shown]
+    names = [comparison.ids.actions[action] for action in shown]
     if present > len(shown):
         names.append(f"({present - len(shown)} others)")
     place = np.full(len(frames), len(shown))

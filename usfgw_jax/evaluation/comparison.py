@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, list_actions
-from usfgw_jax.evaluation.metrics import Scores, Tally, check_paired, pool, tally_video
+from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelIds, LabelsByVideo
+from usfgw_jax.evaluation.metrics import Scores, Tally, pool, tally_video, tally_videos
 
 
 @dataclass(frozen=True)
@@ -24,33 +24,20 @@ class Comparison:
     media: Mapping[str, Path] = field(default_factory=dict)  # video files, for playing
 
     @cached_property
-    def actions(self) -> list[str]:
-        """Action names by id."""
-        return list_actions([*self.predictions.values(), *self.truth.values()], self.background)
-
-    @cached_property
-    def predicted_ids(self) -> dict[str, np.ndarray]:
-        return encode(self.predictions, self.actions)
-
-    @cached_property
-    def true_ids(self) -> dict[str, np.ndarray]:
-        return encode(self.truth, self.actions)
+    def ids(self) -> LabelIds:
+        return LabelIds.of(self.predictions, self.truth, self.background)
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
-        check_paired(self.predictions, self.truth)
-        return {
-            video: tally_video(self.predicted_ids[video], true)
-            for video, true in self.true_ids.items()
-        }
+        return tally_videos(self.ids)
 
     @cached_property
     def scores(self) -> Scores:
-        return pool(list(self.tallies.values()))
+        return pool(self.tallies.values())
 
     @cached_property
     def baseline(self) -> Scores:
         """The scores of predicting the background everywhere."""
         return pool(
-            [tally_video(np.full_like(ids, BACKGROUND_ID), ids) for ids in self.true_ids.values()]
+            [tally_video(np.full_like(ids, BACKGROUND_ID), ids) for ids in self.ids.true.values()]
         )

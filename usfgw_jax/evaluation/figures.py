@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from usfgw_jax.data.arguments import one_or_many
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.colours import action_colours, ink_on
-from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, list_actions
+from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelIds, LabelsByVideo, by_video
 
 MOST_TIMELINES = 100
 _WIDTH_INCHES = 10
@@ -35,15 +36,17 @@ def plot_timelines(
 
     >>> figure = plot_timelines({"clip": ["pour", "pour", "stir"]}, fps=2)
     """
+    predictions = by_video(predictions, "predictions")
+    truth = {} if truth is None else by_video(truth, "truth")
     if not 1 <= len(predictions) <= MOST_TIMELINES:
         raise InputError(
             f"a figure holds 1 to {MOST_TIMELINES} timelines, not {len(predictions)}; "
             "`usfgw report` shows any number"
         )
-    truth = {video: labels for video, labels in (truth or {}).items() if video in predictions}
-    actions = list_actions([*predictions.values(), *truth.values()], background)
+    truth = {video: labels for video, labels in truth.items() if video in predictions}
+    actions, predicted, true = LabelIds.of(predictions, truth, background)
     colours = action_colours(len(actions))
-    tracks = {"truth": encode(truth, actions), "predicted": encode(predictions, actions)}
+    tracks = {"truth": true, "predicted": predicted}
 
     names = list(map(str, actions))
     legend_columns = max(1, _LETTERS_ACROSS // (max(map(len, names)) + 12))
@@ -76,7 +79,7 @@ def plot_timelines(
 @_names_stay_text
 def plot_plan(plan: Any, actions: Sequence[str], *, fps: float | None = None) -> Figure:
     """Draw a frames-by-actions plan as a heat map of how each frame shares out its mass."""
-    plan = np.asarray(plan)
+    plan, actions = np.asarray(plan), one_or_many(actions)
     if plan.ndim != 2 or plan.shape[1] != len(actions):
         raise InputError(f"a plan of shape {plan.shape} does not fit {len(actions)} actions")
     mass = plan.sum(axis=1, keepdims=True)
@@ -92,7 +95,7 @@ def plot_plan(plan: Any, actions: Sequence[str], *, fps: float | None = None) ->
         rasterized=True,
     )
     axes.invert_yaxis()
-    axes.set_yticks(range(len(actions)), list(actions))
+    axes.set_yticks(range(len(actions)), actions)
     axes.set_xlabel(_time_unit(fps))
     figure.colorbar(image, label="share of the frame", pad=0.015)
     return figure

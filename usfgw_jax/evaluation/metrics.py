@@ -2,7 +2,7 @@
 apart from Edit, which is bit-parallel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelsByVideo, encode, list_actions
+from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelIds, LabelsByVideo
 
 F1_OVERLAPS = np.array([0.1, 0.25, 0.5])
 
@@ -64,25 +64,24 @@ def score(predictions: LabelsByVideo, truth: LabelsByVideo, background: Any) -> 
     >>> score({"clip": ["-", "cut", "cut", "cut"]}, {"clip": ["-", "-", "cut", "cut"]}, "-").mof
     0.75
     """
-    check_paired(predictions, truth)
-    actions = list_actions([*predictions.values(), *truth.values()], background)
-    predicted, true = encode(predictions, actions), encode(truth, actions)
-    return pool([tally_video(predicted[video], true[video]) for video in true])
+    return pool(tally_videos(LabelIds.of(predictions, truth, background)).values())
 
 
-def check_paired(predictions: LabelsByVideo, truth: LabelsByVideo) -> None:
+def tally_videos(ids: LabelIds) -> dict[str, Tally]:
+    _, predictions, truth = ids
     if not truth:
         raise InputError("there is no video to score")
     for video, labels in truth.items():
         if video not in predictions:
             raise InputError(f"{video}: it has truth but no prediction")
-        if len(labels) != len(predictions[video]) or not len(labels):
+        if len(labels) != len(predictions[video]):
             raise InputError(
                 f"{video}: {len(predictions[video])} predicted frames, {len(labels)} true ones"
             )
+    return {video: tally_video(predictions[video], true) for video, true in truth.items()}
 
 
-def pool(tallies: Sequence[Tally]) -> Scores:
+def pool(tallies: Collection[Tally]) -> Scores:
     """Frame and F1 counts are summed over videos; the other scores are averaged."""
     each: Any = Tally._make(map(np.array, zip(*tallies, strict=True)))  # a column a field
     f1_10, f1_25, f1_50 = (ratio(2 * hits.sum(), each.segments.sum()) for hits in each.hits.T)

@@ -22,20 +22,21 @@ def write_report(comparison: Comparison, out: str | Path) -> None:
     """Write the page. It replaces an earlier report, and no other file."""
     out = Path(out)
     _check_replaceable(out)
-    colours = action_colours(len(comparison.actions))
+    actions = list(map(str, comparison.ids.actions))
+    colours = action_colours(len(actions))
     videos = [_video_entry(comparison, video, out.parent) for video in comparison.predictions]
     page = _template().render(
         signature=_SIGNATURE,
         title=comparison.title,
         coverage=summary.describe_coverage(comparison),
         incomplete=comparison.truth and comparison.unpredicted,
-        actions=comparison.actions,
+        actions=actions,
         colours=colours,
         scores=summary.score_rows(comparison) if comparison.truth else None,
         action_rows=breakdown.action_rows(comparison),
         confusion=breakdown.confusion(comparison) if comparison.truth else None,
         data={
-            "actions": comparison.actions,
+            "actions": actions,
             "colours": colours,
             "inks": [ink_on(colour) for colour in colours],
             "fps": comparison.fps,
@@ -53,15 +54,15 @@ def _check_replaceable(out: Path) -> None:
 
 
 def _video_entry(comparison: Comparison, video: str, folder: Path) -> dict[str, Any]:
-    predicted = _track(comparison.predicted_ids[video])
+    predicted = _track(comparison.ids.predicted[video])
     entry: dict[str, Any] = {"name": video, "predicted": predicted, "scores": {}}
     if video in comparison.truth:
         tally = comparison.tallies[video]
-        entry["truth"] = _track(comparison.true_ids[video])
+        entry["truth"] = _track(comparison.ids.true[video])
         entry["scores"] = {"IoU": tally.iou, "MoF": tally.correct_frames / tally.frames}
     if video in comparison.confidences:
         confidences = comparison.confidences[video]
-        starts, ends = find_runs(comparison.predicted_ids[video])
+        starts, ends = find_runs(comparison.ids.predicted[video])
         means = np.add.reduceat(confidences, starts, dtype=float) / (ends - starts)
         predicted["confidences"] = means.round(3).tolist()
         entry["scores"]["confidence"] = float(confidences.mean())
