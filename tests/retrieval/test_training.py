@@ -33,6 +33,28 @@ def test_videos_in_memory_are_scored_by_part_too(retriever, signs):
     assert retriever.evaluate(open_captions(signs)) == retriever.evaluate(signs)
 
 
+def test_a_pair_of_lists_is_a_dataset(retriever):
+    texts = sentences(8)
+    pair = [perform(text) for text in texts], texts
+    assert retriever.evaluate(pair) == retriever.evaluate(uf.captioned_videos(*pair))
+    assert uf.SearchIndex(retriever, pair).find_videos(texts[3])[0].video == "train_3"
+    with pytest.raises(uf.InputError, match="two different captions or more, and has 1"):
+        uf.train_retrieval((pair[0], ["rain"] * 8))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "message"),
+    [
+        ([np.ones((4, 2))] * 3, "a pair of lists"),
+        (([np.ones((4, 2))] * 2, "ab"), "`texts` must be a list"),
+        (([np.ones((4, 2))] * 2, ["rain", float("nan")]), "train_1: its text must be one string"),
+    ],
+)
+def test_other_things_are_not(dataset, message):
+    with pytest.raises(uf.InputError, match=message):
+        uf.train_retrieval(dataset)
+
+
 def test_one_seed_gives_one_model_whatever_the_test_rows_hold(retriever, own_signs, tmp_path):
     for number in range(70, 90):
         (own_signs / "features" / f"v{number}.npy").unlink()

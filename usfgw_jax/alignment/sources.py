@@ -10,13 +10,12 @@ from usfgw_jax.alignment.config import Given
 from usfgw_jax.data.dataset import Dataset, Features, Video
 from usfgw_jax.data.features import array_features, open_features
 from usfgw_jax.data.layouts import open_dataset
-from usfgw_jax.data.names import video_name
-from usfgw_jax.data.settings import Settings, read_settings
+from usfgw_jax.data.names import name_of_file
+from usfgw_jax.data.settings import read_settings, require_rate
 from usfgw_jax.data.weak_labels import split_actions
-from usfgw_jax.errors import InputError
 from usfgw_jax.training.hosts import on_first_host
-from usfgw_jax.video.extraction import is_video, prepare_features, video_features
-from usfgw_jax.video.model_name import same_model
+from usfgw_jax.video.extraction import is_video, prepare_features
+from usfgw_jax.video.origin import Origin
 
 logger = logging.getLogger(__name__)
 
@@ -40,23 +39,17 @@ def open_file_for(
 ) -> Dataset:
     """A dataset of one feature file or video. `actions` are as typed: `a,b,c`."""
     names = None if actions is None else tuple(split_actions(actions, aligner.vocabulary))
-    stated = Settings(fps=fps)
+    require_rate(fps)
     features: Features
     if not is_video(path):
         recorded = read_settings(path.parent)
         orientation = orientation or recorded.orientation
         features = open_features(path, orientation=orientation, width=aligner.width)
-        fps = _agreed_rate(aligner, path, recorded.extractor, stated.fps or recorded.fps)
-    elif aligner.extractor and aligner.fps:
-        fps = _agreed_rate(aligner, path, aligner.extractor, stated.fps)
-        extracted = video_features(path, model=aligner.extractor, fps=aligner.fps)
-        features = array_features(extracted, str(path))
+        fps = _agreed_rate(aligner, path, recorded.extractor, fps or recorded.fps)
     else:
-        raise InputError(
-            f"{path} is a video, but the run was not trained on features from `usfgw extract`: "
-            "give a feature file made as the training features were"
-        )
-    video = Video(video_name(f"{path.stem}.npy"), features, names, names)
+        fps = _agreed_rate(aligner, path, aligner.extractor, fps)
+        features = array_features(Origin(aligner.extractor, aligner.fps).extract(path), str(path))
+    video = Video(name_of_file(path), features, names, names)
     return Dataset((video,), aligner.vocabulary, aligner.background, fps)
 
 
@@ -64,13 +57,11 @@ def _agreed_rate(
     aligner: Aligner, place: Path, extractor: str | None, fps: float | None
 ) -> float | None:
     """The rate of the features at `place`, if they are of the kind that the model knows."""
-    if extractor and aligner.extractor and not same_model(extractor, aligner.extractor):
-        raise InputError(f"{place}: features of {extractor}, but the run's are {aligner.extractor}")
+    Origin(aligner.extractor, aligner.fps).require_same(Origin(extractor, fps), place)
     if fps and aligner.fps and fps != aligner.fps:
-        difference = f"{place}: {fps:g} frames a second, but the run learnt from {aligner.fps:g}"
-        if extractor:
-            raise InputError(difference)
-        logger.warning("Warning: %s.", difference)
+        logger.warning(
+            "Warning: %s: %g frames a second, but the run learnt from %g.", place, fps, aligner.fps
+        )
     return fps or aligner.fps
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from usfgw_jax.data.arguments import one_a_video
 from usfgw_jax.data.feature_folder import feature_files, open_feature_files
 from usfgw_jax.data.features import MatrixFeatures, array_features
 from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video, video_name
@@ -37,6 +38,9 @@ class Caption:
 class CaptionedVideo(Caption):
     features: MatrixFeatures
     text_features: MatrixFeatures | None = None  # a row a token, from a pretrained text model
+
+
+InMemory = Sequence[CaptionedVideo] | tuple[Sequence[ArrayLike], Sequence[str]]
 
 
 def split_name(spelling: str, place: str) -> str:
@@ -103,6 +107,8 @@ def captioned_videos(
     text_features: Sequence[ArrayLike] | None = None,
 ) -> list[CaptionedVideo]:
     """Videos in memory, each frames by channels. They are named like `train_0`."""
+    features, texts = one_a_video(features, "features"), one_a_video(texts, "texts")
+    text_features = None if text_features is None else one_a_video(text_features, "text_features")
     for others in (texts, features if text_features is None else text_features):
         if len(others) != len(features):
             raise InputError(f"there are {len(features)} videos, but {len(others)} texts")
@@ -110,11 +116,26 @@ def captioned_videos(
     videos = []
     for index, (frames, text) in enumerate(zip(features, texts, strict=True)):
         name = f"{split}_{index}"
+        if not isinstance(text, str):
+            raise InputError(f"{name}: its text must be one string, not {text!r}")
         tokens = None if text_features is None else array_features(text_features[index], name)
         videos.append(
             CaptionedVideo(name, split, clean_name(text), array_features(frames, name), tokens)
         )
     return videos
+
+
+def in_memory(dataset: InMemory) -> Sequence[CaptionedVideo]:
+    """The videos of a list from `captioned_videos`, or of a pair `(features, texts)`."""
+    if isinstance(dataset, list | tuple):
+        if all(isinstance(video, CaptionedVideo) for video in dataset):
+            return dataset
+        if len(dataset) == 2:
+            return captioned_videos(*dataset)
+    raise InputError(
+        "give a dataset's folder, a pair of lists (features, texts), or videos from "
+        "`captioned_videos`"
+    )
 
 
 def _open_all(

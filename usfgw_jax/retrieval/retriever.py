@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
-from usfgw_jax.data.captions import CaptionedVideo, open_captions
+from usfgw_jax.data.captions import CaptionedVideo, InMemory, in_memory, open_captions
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.features import array_features, open_features
 from usfgw_jax.data.settings import Orientation
@@ -20,14 +20,14 @@ from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.embedder import Embedder, in_blocks, score_blocks
 from usfgw_jax.retrieval.inputs import Text, VideoInput, require_width, restore_text_input
 from usfgw_jax.retrieval.metrics import retrieval_metrics
-from usfgw_jax.retrieval.origin import UNKNOWN, Origin
 from usfgw_jax.retrieval.parts import with_captions
 from usfgw_jax.retrieval.scores import SCALE, Tokens
 from usfgw_jax.training.model import Arrays, Model, flatten, load_model
 from usfgw_jax.video.extraction import is_video
+from usfgw_jax.video.origin import UNKNOWN, Origin
 
-Collection = str | Path | Sequence[CaptionedVideo]
-"""A dataset's folder, or videos from `captioned_videos`."""
+Collection = str | Path | InMemory
+"""A dataset's folder, a pair of lists `(features, texts)`, or videos from `captioned_videos`."""
 
 _BANK_SIZE = 512
 
@@ -121,8 +121,9 @@ class Retriever:
         """The videos of these parts, known to fit this model. A list of one split is all taken."""
         width = self.embedder.video_input.width
         if isinstance(dataset, str | Path):
-            self.origin.require_same(Path(dataset))
+            self.origin.require_same(Origin.of(Path(dataset)), Path(dataset))
             return open_captions(dataset, parts, orientation=orientation, width=width)
+        dataset = in_memory(dataset)
         if len({video.split for video in dataset}) > 1:
             dataset = [video for video in dataset if video.split in parts]
         if not dataset:
@@ -134,7 +135,7 @@ class Retriever:
         """The frames of a feature file, or of a video if the run's came from `usfgw extract`."""
         if is_video(path):
             return self.origin.extract(path)
-        self.origin.require_same(path.parent)
+        self.origin.require_same(Origin.of(path.parent), path)
         width = self.embedder.video_input.width
         return open_features(path, orientation=orientation, width=width).read()
 

@@ -4,17 +4,17 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from usfgw_jax.data.captions import CaptionedVideo, open_captions
+from usfgw_jax.data.captions import CaptionedVideo, in_memory, open_captions
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.inputs import require_width
-from usfgw_jax.retrieval.origin import UNKNOWN, Origin
 from usfgw_jax.retrieval.parts import training_and_validation
 from usfgw_jax.retrieval.retriever import Collection, Retriever, checksum
 from usfgw_jax.retrieval.task import RetrievalTask
 from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
+from usfgw_jax.video.origin import UNKNOWN, Origin
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def train_retrieval(
     if isinstance(dataset, str | Path):
         origin = Origin.of(Path(dataset))
         dataset = open_captions(dataset, ["train", "validation"], orientation=orientation)
-    training, validation = training_and_validation(dataset, config.seed)
+    training, validation = training_and_validation(in_memory(dataset), config.seed)
     require_width({video.name: video.features for video in training + validation})
     logger.info("Training on %d videos, validating on %d.", len(training), len(validation))
 

@@ -1,4 +1,4 @@
-"""What made a run's features. Those of another extractor would give meaningless matches."""
+"""What made a run's features. Those of another extractor would give meaningless results."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,9 +12,7 @@ from usfgw_jax.video.model_name import same_model
 
 
 class Origin(NamedTuple):
-    """Known only for features from `usfgw extract`."""
-
-    extractor: str | None
+    extractor: str | None  # known only for features from `usfgw extract`
     fps: float | None
 
     @classmethod
@@ -22,14 +20,17 @@ class Origin(NamedTuple):
         settings = read_settings(folder)
         return cls(settings.extractor, settings.fps)
 
-    def require_same(self, folder: Path) -> None:
-        other = Origin.of(folder)
-        if not (self.extractor and other.extractor):
+    def require_same(self, other: "Origin", place: Path) -> None:
+        """Refuse features that `usfgw extract` made otherwise than the run's."""
+        if not other.extractor:
             return
-        if not same_model(self.extractor, other.extractor) or self.fps != other.fps:
+        if self.extractor and not same_model(self.extractor, other.extractor):
             raise InputError(
-                f"{folder}: features of {other.extractor} at {other.fps} frames a second, but the "
-                f"run's are of {self.extractor} at {self.fps}"
+                f"{place}: features of {other.extractor}, but the run's are of {self.extractor}"
+            )
+        if self.fps and other.fps and self.fps != other.fps:
+            raise InputError(
+                f"{place}: {other.fps:g} frames a second, but the run learnt from {self.fps:g}"
             )
 
     def extract(self, video: Path) -> np.ndarray:
