@@ -20,7 +20,7 @@ STORED_RUN = Path(__file__).with_name("stored_run")
 
 
 def blank_videos(texts, split="train"):
-    return uf.captioned_videos([np.zeros((4, 2))] * len(texts), texts, split=split)
+    return uf.captioned_videos([np.eye(4, 2)] * len(texts), texts, split=split)
 
 
 def test_it_finds_sentences_that_it_never_saw(retriever, signs):

@@ -1,10 +1,16 @@
 """Features on a common scale, and perhaps cut down to their principal components."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
+from usfgw_jax.errors import InputError
+
+logger = logging.getLogger(__name__)
+
 _OUTLIER = 10.0  # standard deviations
+_ADVICE = "If the values vary on top of a large offset, subtract it."
 
 
 class Scaler(NamedTuple):
@@ -16,6 +22,8 @@ class Scaler(NamedTuple):
     def fit(cls, frames: np.ndarray, components: int | None = None) -> "Scaler":
         mean, deviation = frames.mean(0, dtype=float), frames.std(0, dtype=float)
         varies = deviation > 1e-6 * np.abs(mean)  # more than rounding does
+        if not varies.any():
+            raise InputError(f"every channel of the features is constant to six digits. {_ADVICE}")
         scale = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
         scaler = cls(mean.astype(np.float32), scale.astype(np.float32))
         if components is None:
@@ -24,6 +32,14 @@ class Scaler(NamedTuple):
         variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
         kept = slice(-1, -components - 1, -1)
         return scaler._replace(basis=axes[:, kept] / np.sqrt(variances[kept].mean() + 1e-6))
+
+    def warn_of_constants(self) -> None:
+        """Coordinates on a map, say, can vary by less than float32 shows."""
+        if len(flat := np.flatnonzero((self.scale == 0) & (self.mean != 0))):
+            logger.warning(
+                f"Warning: ignoring {len(flat)} of the channels, such as channel {flat[0]}, which "
+                f"are constant to six digits. {_ADVICE}"
+            )
 
     def __call__(self, frames: np.ndarray) -> np.ndarray:
         standard = np.clip((frames - self.mean) * self.scale, -_OUTLIER, _OUTLIER)

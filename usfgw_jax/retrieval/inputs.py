@@ -158,4 +158,6 @@ def _fit_scaler(files: Sequence[Features]) -> Scaler:
         features.read(np.linspace(0, features.shape[0] - 1, _SAMPLED_ROWS).round().astype(int))
         for features in files[:: math.ceil(len(files) / _SAMPLED_FILES)]
     ]
-    return Scaler.fit(np.concatenate(sample))
+    scaler = Scaler.fit(np.concatenate(sample))
+    scaler.warn_of_constants()
+    return scaler
