@@ -38,6 +38,12 @@ SAVED = {
     '1,,"a, b",b\n2,stir,,c',
     "line breaks": CLEAN.replace(", ", "\n"),
     "pandas lists": "video,actions\n-a.1,\"['cut bread', 'pour café']\"\nb,[]\nc,{'stir'}",
+    "pandas tuples": "video,actions\n-a.1,\"('cut bread', 'pour café')\"\nb,()\nc,\"('stir',)\"",
+    "NumPy names": "video,actions\n-a.1,\"['cut bread'\n 'pour café']\"\nb,set()\n"
+    "c,[np.str_('stir')]",
+    "R vectors": 'video,actions\n-a.1,"c(""cut bread"", ""pour café"")"\nb,c()\nc,stir',
+    "bars": CLEAN.replace(", ", "|"),
+    "Chinese commas": CLEAN.replace(", ", "\uff0c"),
     "look-alike letters": unicodedata.normalize("NFD", CLEAN).replace("t b", "t\xa0 \u200bb"),
     "guarded formula": CLEAN.replace("-a", "'-a"),
     "joined files": CLEAN.replace("\nb", "\nvideo,actions\nb"),
@@ -47,6 +53,25 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_sheet_as_people_save_it(tmp_path, form):
     assert sets(own(tmp_path, SAVED[form])) == SETS
+
+
+def test_brackets_hold_a_list_of_numbers_or_belong_to_a_name(tmp_path):
+    sheet = 'video,actions\n-a.1,"[1, 12]"\nb,"[noise], cut (bread)"\nc,[1]'
+    assert sets(own(tmp_path, sheet)) == [("1", "12"), ("[noise]", "cut (bread)"), ("1",)]
+
+
+@pytest.mark.parametrize("cell", ["cut (bread, cheese)", "[cut, stir]", "“cut, stir”"])
+def test_a_name_is_never_cut_inside_brackets(tmp_path, cell):
+    with pytest.raises(InputError, match=r"line 4: .* is cut off inside brackets"):
+        sets(own(tmp_path, CLEAN.replace("stir", f'"{cell}"')))
+
+
+@pytest.mark.parametrize("cell", ["None", "-", "NA", "#N/A"])
+def test_a_word_for_nothing_is_not_learnt_as_an_action(tmp_path, cell):
+    own(tmp_path, CLEAN.replace("\nb,", f"\nb,{cell}"))
+    with pytest.raises(InputError, match=f"line 3: '{cell}' seems to stand for no action"):
+        sets(tmp_path)
+    assert open_dataset(tmp_path, background=cell).vocabulary == (cell, *SETS[0], "stir")
 
 
 def test_a_workbook_with_a_title_numbers_and_another_sheet(tmp_path):

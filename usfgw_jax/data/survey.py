@@ -20,6 +20,8 @@ from usfgw_jax.data.vocabulary import (
 from usfgw_jax.data.weak_labels import WeakLabels, find_source, read_weak_labels
 from usfgw_jax.errors import InputError
 
+_PLACEHOLDERS = ("-", "\u2013", "\u2014", "?", "#n/a", "n/a", "na", "nan", "none", "null")
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -96,6 +98,8 @@ def survey(
         problems.append(f"{folder / 'features'}: no file for video {some_of(absent)}")
     unextracted = [name for name in names if name in present and name not in files]
     vocabulary, background = _vocabulary(mapping, labels, names, background, problems)
+    if source and source.is_file() and not mapping:
+        problems += _placeholders(labels, background)
     return Survey(names, files, unextracted, source, labels, vocabulary, background, problems)
 
 
@@ -107,6 +111,17 @@ def _missing_sets(folder: Path, source: Path | None, names: list[str]) -> list[s
         names = sorted({*names} - label_files(source).keys())
     advice = "" if source.is_dir() else ". Give each a row, with an empty cell if it has no action."
     return [f"{source}: no action set for video {some_of(names)}{advice}"] if names else []
+
+
+def _placeholders(labels: Mapping[str, WeakLabels], background: str) -> list[str]:
+    """What people and programs write in an empty cell would be learnt as an action."""
+    return [
+        f"{entry.place}: {action!r} seems to stand for no action. Leave the cell empty, or name "
+        "it with --background. If it is an action, list the actions in mapping.txt."
+        for entry in labels.values()
+        for action in entry.actions
+        if action != background and action.casefold() in _PLACEHOLDERS
+    ]
 
 
 def _vocabulary(

@@ -12,6 +12,12 @@ from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.tables import ACTION_HEADINGS, VIDEO_HEADINGS, find_table, read_table
 from usfgw_jax.data.text import clean_name
 
+_SEPARATOR = re.compile("[,;|\n\uff0c\uff1b\u3001]")  # the last three are Chinese and Japanese
+# A list, tuple, set or array in a cell, as pandas and R save it.
+_SAVED_NAMES = re.compile(r"(c|set)?[\[{(]\s*((np\.str_\()?['\"].*['\"]\)?,?)?\s*[]})]", re.S)
+_SAVED_NUMBERS = re.compile(r"c?[\[{(][\d,\s]+[]})]")
+_LEFT_OPEN = re.compile(r"\([^)]*$|\[[^]]*$|{[^}]*$|^“[^”]*$")
+
 
 @dataclass(frozen=True)
 class WeakLabels:
@@ -53,6 +59,11 @@ def read_sheet(
         path, {"video": VIDEO_HEADINGS, "actions": ACTION_HEADINGS}, list_column="actions"
     ):
         actions = set(split_actions(row["actions"], vocabulary))
+        if cut := sorted(filter(_LEFT_OPEN.search, actions.difference(vocabulary))):
+            problems.append(
+                f"{row.place}: {cut[0]!r} is cut off inside brackets or quotes. "
+                "Commas and semicolons part the actions, so leave them out of names."
+            )
         if not row["video"]:
             if actions:
                 problems.append(f"{row.place}: actions without a video. Name it on every row.")
@@ -64,12 +75,14 @@ def read_sheet(
 
 
 def split_actions(text: str, vocabulary: Container[str] = ()) -> list[str]:
-    """The names in a list parted by commas, semicolons or line breaks."""
+    """The names in a list parted by commas, semicolons, bars or line breaks."""
     if "\n" not in text and clean_name(text) in vocabulary:
         return [clean_name(text)]
-    if re.fullmatch(r"[\[{]\s*(['\"].*['\"])?\s*[]}]", text):  # as pandas saves a list or a set
+    if _SAVED_NAMES.fullmatch(text):
         return [clean_name(name) for _, name in re.findall(r"(['\"])(.+?)\1", text)]
-    return [name for name in map(clean_name, re.split(r"[,;\n]", text)) if name]
+    if _SAVED_NUMBERS.fullmatch(text):
+        return re.findall(r"\d+", text)
+    return [name for name in map(clean_name, _SEPARATOR.split(text)) if name]
 
 
 def _read_folder(
