@@ -1,10 +1,10 @@
 import json
 import tarfile
-from pathlib import Path
 
 import pytest
 
 import usfgw_jax as uf
+from tests.data.folders import write
 from usfgw_jax.cli.main import main
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.evaluation.predictions import write_predictions
@@ -12,7 +12,6 @@ from usfgw_jax.evaluation.predictions import write_predictions
 TRUE = ["SIL"] * 4 + ["café"] * 6
 GUESS = ["SIL"] * 2 + ["café"] * 8  # MoF 0.8
 HEADING = "### Frame level recognition: ###\n"
-STORED_RUN = Path(__file__).parents[1] / "alignment" / "stored_runs" / "default"
 
 
 def write_labels(folder, videos, labels):
@@ -63,6 +62,12 @@ def test_training_videos_count_only_on_request_or_alone(pred, evaluate):
     write_labels(pred, ["c", "d.1"], GUESS)
     assert evaluate().items() >= {"part": "test", "videos": 2, "mof": 0.8}.items()
     assert evaluate("--part", "all").items() >= {"part": "all", "videos": 4, "mof": 0.9}.items()
+
+
+def test_the_part_all_includes_videos_that_no_list_names(pred, dataset, evaluate):
+    write_labels(dataset / "groundTruth", ["e"], TRUE)
+    write_labels(pred, ["a", "b", "c", "d.1", "e"], GUESS)
+    assert evaluate("--part", "all")["videos"] == 5
 
 
 @pytest.mark.parametrize("split", [True, False])
@@ -156,9 +161,12 @@ def test_swapped_folders_are_told_apart(command, pred, dataset, tmp_path, capsys
     monkeypatch.chdir(tmp_path)
     segments = dict.fromkeys(["c", "d.1"], (Segment("SIL", 0, 10),))
     write_predictions(pred, segments, fps=None, background="SIL")
+    files = "run.json", "checkpoints/1/manifest.ocdbt", "checkpoints/2/manifest.ocdbt"
+    run = write(tmp_path / "run", dict.fromkeys(files, "{}"))
     for first, second, message in [
         (dataset, pred, "this is a dataset, not predictions"),
-        (STORED_RUN, dataset, "this is a training run, not predictions"),
+        (run, dataset, "this is a training run, not predictions"),
+        (pred, run, "this is a training run, not a dataset"),
         (dataset / "groundTruth", pred, "this holds predictions, not a dataset"),
     ]:
         assert main([command, str(first), str(second)]) == 2

@@ -137,3 +137,10 @@ def test_a_failed_write_changes_nothing(tmp_path, monkeypatch, step, failing_cal
 def test_one_format_needs_no_list(tmp_path):
     write(tmp_path, {"v": STIR}, formats="vtt")
     assert "stir" in (tmp_path / "v.vtt").read_text()
+
+
+def test_no_folder_below_a_datasets_features_is_written(tmp_path):
+    write(tmp_path / "videos" / "labels", {"v": STIR})  # no dataset yet
+    (tmp_path / "actions.csv").touch()
+    with pytest.raises(InputError, match="a dataset's folder"):
+        write(tmp_path / "features" / "labels", {"v": STIR})

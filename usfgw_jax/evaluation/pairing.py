@@ -20,7 +20,7 @@ from usfgw_jax.data.vocabulary import read_mapping
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.comparison import Comparison
 from usfgw_jax.evaluation.labels import actions_in
-from usfgw_jax.evaluation.prediction_files import Predictions, read_predictions
+from usfgw_jax.evaluation.prediction_files import Predictions, is_run, read_predictions
 from usfgw_jax.evaluation.record import RECORD_NAME
 from usfgw_jax.evaluation.spelling import spell_as_truth
 
@@ -49,6 +49,8 @@ def compare(
     predictions, dataset = Path(predictions), Path(dataset)
     folder = dataset_folder(dataset)
     found = read_predictions(predictions)
+    if is_run(dataset):
+        raise InputError(f"{dataset}: this is a training run, not a dataset")
     # Its segments.csv would be taken for truth.
     if (dataset / RECORD_NAME).exists() and not (
         is_dataset(dataset) or truth_options.get("source")
@@ -69,8 +71,11 @@ def compare(
 
     # With nothing to score, there is no reason to hide the other part unasked.
     listed = read_part(folder, split, chosen, {*truth, *found.labels}) if truth or part else None
+    if listed and chosen == "all":
+        listed = sorted({*listed, *found.labels.keys() & truth.keys()})
     expected = listed or list(truth)
-    where = f"the {chosen} videos of split {split}" if listed else "the videos with truth"
+    kind = "" if chosen == "all" else f"{chosen} "
+    where = f"the {kind}videos of split {split}" if listed else "the videos with truth"
     if complete:
         _require_all(expected, found.labels, f"{predictions}: no prediction", where)
         _require_all(expected, truth, f"{dataset}: no truth", where)

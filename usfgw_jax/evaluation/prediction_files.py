@@ -42,11 +42,11 @@ def read_predictions(folder: Path) -> Predictions:
     # Another tool may keep a mapping.txt or rendered videos beside its predictions.
     if record is None and has_features_or_sets(folder):
         raise InputError(f"{folder}: this is a dataset, not predictions. Give those first.")
-    files = _prediction_files(folder)
-    if not files and (folder / "run.json").is_file():
+    if record is None and is_run(folder):
         raise InputError(
             f"{folder}: this is a training run, not predictions. `usfgw align` makes those."
         )
+    files = _prediction_files(folder)
     if record and (strays := sorted(files.keys() - record.segments.keys())):
         logger.warning(f"Ignoring {some_of(strays)}, which {folder / RECORD_NAME} does not list.")
         files = {video: path for video, path in files.items() if video in record.segments}
@@ -56,6 +56,12 @@ def read_predictions(folder: Path) -> Predictions:
     if record is None:
         return Predictions(labels)
     return Predictions(labels, _confidences(record, files), record.background, record.fps)
+
+
+def is_run(folder: Path) -> bool:
+    """Finished or not. A run.json alone may be another tool's."""
+    weights = folder / "model.safetensors", folder / "checkpoints"
+    return (folder / "run.json").is_file() and any(map(Path.exists, weights))
 
 
 def _prediction_files(folder: Path) -> dict[str, Path]:

@@ -10,6 +10,7 @@ from usfgw_jax.data.arguments import one_or_many
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.data.settings import require_rate
 from usfgw_jax.data.survey import is_dataset
+from usfgw_jax.data.weak_labels import find_source
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation import exports
 from usfgw_jax.evaluation.record import RECORD_NAME, Record, digest, read_record
@@ -78,7 +79,11 @@ def _check_folder(folder: Path) -> None:
     """Inside a dataset, our `segments.csv` and label files would later be read as its truth."""
     real = folder.resolve()
     read_with_dataset = real.name in _DATASET_FOLDERS and is_dataset(real.parent)
-    if read_with_dataset or is_dataset(real):
+    # Those folders are read to any depth. Many a folder is called videos, so look for sets too.
+    nested = any(
+        above.name in _DATASET_FOLDERS and find_source(above.parent) for above in real.parents
+    )
+    if read_with_dataset or nested or is_dataset(real):
         raise InputError(f"{folder}: this is a dataset's folder; give predictions one of their own")
 
 
