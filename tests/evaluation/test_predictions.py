@@ -144,3 +144,17 @@ def test_no_folder_below_a_datasets_features_is_written(tmp_path):
     (tmp_path / "actions.csv").touch()
     with pytest.raises(InputError, match="a dataset's folder"):
         write(tmp_path / "features" / "labels", {"v": STIR})
+
+
+@pytest.mark.parametrize(
+    ("videos", "message"),
+    [
+        (STIR, "as a dictionary"),
+        ({1: STIR}, "plain file name"),
+        ({"v": ["stir", "stir"]}, "a list of segments"),
+        ({"v": []}, "a list of segments"),
+    ],
+)
+def test_what_is_not_segments_by_video_is_refused(tmp_path, videos, message):
+    with pytest.raises(InputError, match=message):
+        write(tmp_path, videos)

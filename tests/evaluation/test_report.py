@@ -157,3 +157,11 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     with pytest.raises(uf.InputError, match="not a report"):
         uf.write_report(uf.Comparison({"v": ["pour"]}, {}, "SIL"), out)
     assert out.read_text() == "<h1>My thesis</h1>"
+
+
+def test_numbers_serve_as_names(page, tmp_path):
+    labels = {7: [0, np.int64(1)], 8: [0, 2]}
+    uf.write_report(uf.Comparison(labels, labels, 0), tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    page.fill("input", "7")
+    expect(page.get_by_text("1 of 2")).to_be_visible()

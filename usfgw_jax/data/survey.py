@@ -109,7 +109,12 @@ def _missing_sets(folder: Path, source: Path | None, names: list[str]) -> list[s
     if names and source.is_dir():
         # A file that could not be read has been reported already.
         names = sorted({*names} - label_files(source).keys())
-    advice = "" if source.is_dir() else ". Give each a row, with an empty cell if it has no action."
+    advice = (
+        ""
+        if source.is_dir()
+        else ". Give each a row, with an empty cell if it has no action, "
+        "or take it out of features/ and videos/."
+    )
     return [f"{source}: no action set for video {some_of(names)}{advice}"] if names else []
 
 

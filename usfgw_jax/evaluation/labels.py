@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from usfgw_jax.data.arguments import require_by_video
 from usfgw_jax.errors import InputError
 
 Labels = np.ndarray | Sequence[Any]  # one action a frame, by name or by number
@@ -31,11 +32,7 @@ class LabelIds(NamedTuple):
 
 def by_video(videos: Mapping[str, Any], what: str) -> dict[str, np.ndarray]:
     """A caller's dictionary of frame labels or of `Alignment`s, as arrays."""
-    if not isinstance(videos, Mapping):
-        raise InputError(
-            f"give the {what} as a dictionary from each video's name to its frame labels, "
-            f'such as {{"clip": labels}}, not as {type(videos).__name__}'
-        )
+    require_by_video(videos, what)
     arrays = {}
     for video, entry in videos.items():
         # As objects, so that NumPy does not turn the numbers among names into text.

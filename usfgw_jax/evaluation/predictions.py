@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from usfgw_jax.data.arguments import one_or_many
+from usfgw_jax.data.arguments import one_or_many, require_by_video
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.data.settings import require_rate
 from usfgw_jax.data.survey import is_dataset
@@ -35,6 +35,7 @@ def write_predictions(
     them: one model's predictions add up in a folder, and another's must replace them all.
     """
     folder, formats = Path(folder), one_or_many(formats)
+    require_by_video(segments_by_video, "segments")
     require_rate(fps)
     _check_folder(folder)
     _check_formats(formats, fps)
@@ -97,8 +98,14 @@ def _check_formats(formats: Collection[str], fps: float | None) -> None:
 
 def _checked(video: str, segments: Sequence[Segment]) -> list[Segment]:
     """The segments in plain Python numbers, once they are known to be safe to write."""
-    if not video or Path(video).name != video or _CONTROL_CHARACTER.search(video):
+    if (
+        not (isinstance(video, str) and video)
+        or Path(video).name != video
+        or _CONTROL_CHARACTER.search(video)
+    ):
         raise InputError(f"{video!r}: a video's name must be a plain file name")
+    if not isinstance(segments, Sequence) or {*map(type, segments)} != {Segment}:
+        raise InputError(f"{video}: give a list of segments, such as an alignment's `segments`")
     checked, frame = [], 0
     for segment in segments:
         if not segment.action.strip() or _CONTROL_CHARACTER.search(segment.action):

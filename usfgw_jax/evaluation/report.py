@@ -55,7 +55,7 @@ def _check_replaceable(out: Path) -> None:
 
 def _video_entry(comparison: Comparison, video: str, folder: Path) -> dict[str, Any]:
     predicted = _track(comparison.ids.predicted[video])
-    entry: dict[str, Any] = {"name": video, "predicted": predicted, "scores": {}}
+    entry: dict[str, Any] = {"name": str(video), "predicted": predicted, "scores": {}}
     if video in comparison.truth:
         tally = comparison.tallies[video]
         entry["truth"] = _track(comparison.ids.true[video])
