@@ -4,6 +4,7 @@ uv run python -m experiments.solver_robustness
 """
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -58,11 +59,12 @@ def solve_padded(objective: Objective) -> uf.Solution:
     rows, columns = (0, MAX_FRAMES - frames), (0, MAX_ACTIONS - actions)
     k_vw, k_v, k_w = objective.kernels
     a, b = objective.priors()
-    solution = uf.solve(
+    priors: dict[str, Any] = {"frame_prior": np.pad(a, rows), "action_prior": np.pad(b, columns)}
+    solution: Any = uf.solve(
         np.pad(k_vw, (rows, columns)),
         np.pad(k_v, rows),
         np.pad(k_w, columns),
-        **objective.keywords | {"frame_prior": np.pad(a, rows), "action_prior": np.pad(b, columns)},
+        **{**objective.keywords, **priors},
     )
     return solution._replace(
         plan=np.asarray(solution.plan)[:frames, :actions],

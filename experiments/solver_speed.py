@@ -62,7 +62,7 @@ def main(
 
 
 def our_plans(many: Sequence[Kernels], **keywords: Any) -> list[np.ndarray]:
-    return [solution.plan for solution in uf.solve_many(many, **keywords)]
+    return [np.asarray(solution.plan) for solution in uf.solve_many(many, **keywords)]
 
 
 def pot_plans(many: Sequence[Kernels], beta: float, **options: Any) -> list[np.ndarray]:
@@ -138,7 +138,7 @@ def large(beta: float = 0.5) -> None:
         "POT, loosened": loosened_pot([kernels], beta),
     }
     race(f"2,000 x 20, beta {beta}", [Objective(kernels, beta)], exact, "POT")
-    smoothing = {"beta": beta, "tau": np.inf, "epsilon": EPSILON}
+    smoothing: dict[str, Any] = {"beta": beta, "tau": np.inf, "epsilon": EPSILON}
     declared = on_device[0], uf.DenseKernel(on_device[1], symmetric=True), on_device[2]
     smooth = {
         "ours": lambda: [uf.solve(*on_device, **smoothing).plan],

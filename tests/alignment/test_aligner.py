@@ -94,6 +94,13 @@ def test_bad_input_is_named(aligner, videos):
         uf.train(({"clip": features}, {"clip": actions}))
     with pytest.raises(uf.InputError, match="loss must be a function"):
         uf.train(([features], [actions]), loss="transport")
+    for not_frames in "clip.npy", features[0]:
+        with pytest.raises(uf.InputError, match="frames by channels"):
+            aligner.align(not_frames, actions)
+    with pytest.raises(uf.InputError, match="not 'sets'"):
+        aligner.align_videos(videos, "sets")
+    with pytest.raises(uf.InputError, match="but not stride"):
+        aligner.with_settings(stride=3)
     features[3, 2] = np.nan
     with pytest.raises(uf.InputError, match=r"(?i)nan"):
         aligner.align(features, actions)

@@ -7,12 +7,12 @@ from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, get_args, overload
 
 import jax
 import numpy as np
 
-from usfgw_jax.alignment.config import Config, Given
+from usfgw_jax.alignment.config import ALIGNING_SETTINGS, Config, Given
 from usfgw_jax.alignment.decoding import Alignment, make_segments, merge_short_segments
 from usfgw_jax.alignment.inputs import Sampling, read_steps
 from usfgw_jax.alignment.network import Network, log_affinities
@@ -68,6 +68,10 @@ class Aligner:
 
     def with_settings(self, **changes: Any) -> "Aligner":
         """The same weights under other settings of transport or inference, such as `beta`."""
+        if fixed := sorted(changes.keys() - ALIGNING_SETTINGS):
+            raise InputError(
+                f"a trained model can change {', '.join(ALIGNING_SETTINGS)}, but not {fixed[0]}"
+            )
         aligner = copy(self)
         aligner.config = replace(self.config, **changes)
         return aligner
@@ -98,19 +102,26 @@ class Aligner:
         """
         if actions is not None and transcript is not None:
             raise InputError("give actions or a transcript, not both")
-        if not isinstance(features, list | tuple) or (features and np.ndim(features[0]) < 2):
+        one = not isinstance(features, list | tuple) or (features and np.ndim(features[0]) < 2)
+        if one:
+            if np.ndim(features) != 2:
+                raise InputError(
+                    "features must be an array of frames by channels, or a list of them"
+                )
+            features = [features]
             actions, transcript = (None if x is None else [x] for x in (actions, transcript))
-            videos: Any = [features]
-            return self.align(videos, actions, transcript=transcript)[0]
         if not features:
             return []
         given: Given = "none" if actions is None else "set"
         given = given if transcript is None else "transcript"
         dataset = Dataset.from_arrays(features, actions, transcripts=transcript)
-        return list(self.align_videos(dataset.videos, given).values())
+        alignments = list(self.align_videos(dataset.videos, given).values())
+        return alignments[0] if one else alignments
 
     def align_videos(self, videos: Sequence[Video], given: Given = "set") -> dict[str, Alignment]:
         """Label the videos of a `Dataset`, on all devices and hosts."""
+        if given not in get_args(Given):
+            raise InputError(f"given must be one of {get_args(Given)}, not {given!r}")
         alignments = map_hosts(lambda share: self._label(self.read(share, given)), videos)
         if unconverged := sum(not alignment.converged for alignment in alignments):
             logger.warning("%d of %d plans did not converge.", unconverged, len(alignments))

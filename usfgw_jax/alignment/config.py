@@ -155,17 +155,17 @@ _PAPER: dict[str, Any] = {
     "merged_length": 2,
 }
 
+ALIGNING_SETTINGS = (
+    *("kernel", "bandwidth", "order_weight", "smoothing", "beta", "tau", "epsilon", "tol"),
+    *("max_iterations", "method", "inference", "position_weight", "merged_length"),
+)
+"""Those that still have an effect after training."""
+
 _NUMBERS = "bandwidth", "order_weight", "smoothing", "beta", "tau", "epsilon", "gamma"
-_POSITIVE = {"stride", "rate", "components", "hidden_sizes", "latent_size", "bandwidth"}
-_POSITIVE |= {
-    "smoothing",
-    "window",
-    "batch_size",
-    "learning_rate",
-    "max_iterations",
-    "action_sizes",
+_POSITIVE = {
+    *("stride", "rate", "components", "hidden_sizes", "action_sizes", "latent_size", "bandwidth"),
+    *("smoothing", "max_iterations", "warm_starts", "window", "batch_size", "learning_rate"),
 }
-_POSITIVE |= {"warm_starts"}
 _FRACTIONS = {"beta", "dropout", "momentum"}
 
 

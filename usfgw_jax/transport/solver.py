@@ -151,9 +151,7 @@ def check_settings(
         raise InputError('method="appendix" has no implicit gradient: use grad="unroll".')
     mode = Mode(method, grad, int(max_iterations) if grad == "unroll" else None)
     checks.check_values("epsilon", epsilon, _epsilon_rule(mode))
-    return mode, jnp.array(numbers, float) if checks.is_traced(numbers) else np.array(
-        numbers, float
-    )
+    return mode, (jnp if checks.is_traced(numbers) else np).array(numbers, float)
 
 
 def _epsilon_rule(mode: Mode) -> checks.Rule:
