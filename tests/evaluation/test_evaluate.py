@@ -147,6 +147,15 @@ def test_the_runs_own_background_is_remembered(pred, dataset, evaluate, true_bac
     assert evaluate().items() >= {"background": true_background, "mof": 0.8, "mof_bg": 1}.items()
 
 
+def test_a_background_that_only_the_truth_names_is_pointed_out(pred, dataset, evaluate, caplog):
+    write_labels(dataset / "groundTruth", ["c", "d.1"], ["idle"] * 4 + ["café"] * 6)
+    write_labels(pred, ["c", "d.1"], TRUE)
+    assert evaluate("--background", "idle")["mof"] == 1
+    assert not caplog.text
+    assert evaluate()["mof"] == 0.6
+    assert "has 'idle', which the predictions lack" in caplog.text
+
+
 @pytest.mark.parametrize("truth", ["segments.csv", "-c.eaf"])
 def test_our_exports_read_back_as_truth(tmp_path, pred, truth, capsys):
     segments = [Segment("SIL", 0, 7), Segment("+1 é & <b>", 7, 31), Segment("SIL", 31, 40)]

@@ -26,7 +26,8 @@ def spell_as_truth(
     Labels of another dataset, or ids in place of names, would only show as a low score, so names
     that neither the truth nor the dataset's `mapping` has are reported.
     """
-    true_actions = {truth.background, *actions_in(truth.values())}
+    in_truth = actions_in(truth.values())
+    true_actions = {truth.background, *in_truth}
     folded = {action.casefold(): action for action in sorted(true_actions)}
     folded.setdefault(background.casefold(), truth.background)
     respelt, scored = {}, {}
@@ -47,4 +48,10 @@ def spell_as_truth(
             video = next(video for video, names in scored.items() if unknown[0] in names)
             require_known(unknown, known, f"{folder}, video {video!r}")
         logger.warning(f"Predicted, but nowhere in the truth: {some_of(unknown)}.")
+    idle = truth.background not in in_truth and truth.background in actions_in(respelt.values())
+    if idle and (unpredicted := sorted(in_truth - predicted)):
+        logger.warning(
+            f"The truth has no {truth.background!r} frames, but has {some_of(unpredicted)}, which "
+            "the predictions lack. If that is its background, name it with --background."
+        )
     return respelt
