@@ -12,7 +12,7 @@ from scipy.special import softmax
 
 from experiments.accuracy.scores import Measure, trained
 from experiments.trials import Benchmark, Row, Trial
-from usfgw_jax.alignment import clustering, descriptors, task
+from usfgw_jax.alignment import clustering, descriptors, neighbours, task
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.inputs import Sampling
 from usfgw_jax.alignment.training import train
@@ -116,6 +116,9 @@ VARIANTS: dict[str, Measure] = {
     "one round of the warm start": trained(warm_start_rounds=1),
     "a video scored by prototypes that include it": patched("not held out", own_video_included),
     "no Fourier features": patched("no waves", lambda _: patch.object(descriptors, "_WAVES", 0)),
+    "no votes of neighbours": patched(
+        "no votes", lambda _: patch.object(neighbours, "_MOST_STEPS", 0)
+    ),
     "no bonus for the background": patched(
         "no bonus", lambda _: patch.object(clustering, "_BACKGROUND_BONUS", 0.0)
     ),

@@ -23,6 +23,7 @@ from usfgw_jax.alignment.positions import position_scores
 from usfgw_jax.alignment.priors import Priors
 from usfgw_jax.alignment.set_prediction import predict_set
 from usfgw_jax.alignment.weak_labels import WeakLabel
+from usfgw_jax.data.arguments import require_by_video
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.scaler import Scaler
@@ -136,6 +137,7 @@ class Aligner:
         formats: Sequence[Any] = (),
     ) -> None:
         """Write a prediction folder, as `usfgw align` does."""
+        require_by_video(alignments, "alignments")
         write_predictions(
             Path(folder),
             {name: alignment.segments for name, alignment in alignments.items()},

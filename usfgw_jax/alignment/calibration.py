@@ -52,21 +52,23 @@ def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
 
     def sample(features: Features) -> np.ndarray:
         length = features.shape[0]
-        starts = pooled * _evenly(max(1, length // pooled), _SAMPLED_STEPS // len(videos))
+        starts = pooled * evenly(max(1, length // pooled), _SAMPLED_STEPS // len(videos))
         frames = np.minimum(starts[:, None] + np.arange(pooled), length - 1)
         pieces = np.array_split(frames, 1 + frames.size * features.shape[1] // VALUES_PER_READ)
         return np.concatenate([features.read(piece).mean(1) for piece in pieces if len(piece)])
 
     steps = np.concatenate(map_hosts(lambda share: [sample(video) for video in share], videos))
     wide = config.components is not None and steps.shape[1] > LEADING_CHANNELS
-    return Scaler.fit(steps, config.components if wide else None)
+    scaler = Scaler.fit(steps, config.components if wide else None)
+    scaler.warn_of_constants()
+    return scaler
 
 
 def _memory(videos: Sequence[Features]) -> int:
     """The lag, in frames, at which the features have lost three quarters of their correlation."""
 
     def sample(share: Sequence[Features]) -> list[np.ndarray]:
-        return [video.read(_evenly(video.shape[0], 64)) for video in share]
+        return [video.read(evenly(video.shape[0], 64)) for video in share]
 
     scaler = Scaler.fit(np.concatenate(map_hosts(sample, videos)), _TIMED_COMPONENTS)
 
@@ -82,8 +84,9 @@ def _memory(videos: Sequence[Features]) -> int:
 
 
 def _spread(dataset: Dataset, count: int) -> list[Features]:
-    return [dataset.videos[index].features for index in _evenly(len(dataset.videos), count)]
+    return [dataset.videos[index].features for index in evenly(len(dataset.videos), count)]
 
 
-def _evenly(size: int, count: int) -> np.ndarray:
+def evenly(size: int, count: int) -> np.ndarray:
+    """At most `count` indices, spread over `size`."""
     return np.unique(np.linspace(0, size - 1, count).round().astype(int))

@@ -1,44 +1,40 @@
 """Share a dataset's steps among its actions, by rounds of Gaussian prototypes and US-FGW plans.
 
-A video is always scored by prototypes made from the other videos, so that it cannot confirm its
-own mistakes. Each host reads, describes and solves only its own share of the videos.
+A video is always scored by the prototypes and votes of the other videos, so that it cannot confirm
+its own mistakes. Each host reads, describes and solves only its own share of the videos.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from usfgw_jax.alignment.cache import DiskCache
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.descriptors import Describer, local_statistics
 from usfgw_jax.alignment.idling import Leads
+from usfgw_jax.alignment.neighbours import Neighbours
 from usfgw_jax.alignment.order import order_posterior
 from usfgw_jax.alignment.plans import Evidence, Plan, solve_videos
 from usfgw_jax.alignment.positions import position_odds, position_scores, soft_bins
 from usfgw_jax.alignment.priors import Priors, pseudo_steps
 from usfgw_jax.alignment.prototypes import Discriminants, regress_prototypes
+from usfgw_jax.alignment.recordings import Descriptors, Recordings
 from usfgw_jax.alignment.weak_labels import Labels
-from usfgw_jax.training.hosts import host_share, map_hosts, sum_hosts
+from usfgw_jax.training.hosts import host_share
 
-_SAMPLED_VIDEOS = 64
 # Gentler than in alignment: plans that smooth hard would teach their own mistakes.
 _TRANSPORT = Config(beta=0.85, tau=(math.inf, 0.6), epsilon=0.15)
 _SEGMENT_STEPS = 16
 _WEIGHT = 0.5  # neighbouring steps share their noise, so each is less than a full witness
+# The first votes are cast for whole sets, and so differ little between actions.
+_FIRST_VOTES_WEIGHT = 3.0
+_FIRST_PROTOTYPES_WEIGHT = 0.3
 # One Gaussian fits the fringes of idling badly, so the background gets this much of its lead again.
 _BACKGROUND_BONUS = 0.25
 
 Scorer = Callable[[int, np.ndarray], np.ndarray]
 """From a video's index and descriptors to `[steps, actions]` log likelihoods."""
-
-
-class Recordings(NamedTuple):
-    steps: DiskCache  # [steps, channels] of each video
-    lengths: Sequence[int]
-    reach: float  # see `choose_reach`
 
 
 class Tally(NamedTuple):
@@ -63,31 +59,16 @@ class Round(NamedTuple):
 
 
 class Clustering:
-    def __init__(self, config: Config, recordings: Recordings, rng: np.random.Generator) -> None:
-        steps, lengths, reach = recordings
-        self.config, self.lengths, self.reach = config, lengths, reach
-        videos = range(len(lengths))
-        self.mine = host_share(videos)
-
-        def sample(share: Sequence[int]) -> list[np.ndarray]:
-            return [
-                local_statistics(steps[i], reach)[:: lengths[i] // 128 + 1].copy() for i in share
-            ]
-
-        sampled = videos[:: len(videos) // _SAMPLED_VIDEOS + 1]
-        describe = Describer.fit(np.concatenate(map_hosts(sample, sampled)), reach, rng)
-        self.descriptors = DiskCache(lambda index: describe(steps[index]))
-        products = np.zeros((describe.size, describe.size))
-
-        def video_mean(index: int) -> np.ndarray:
-            descriptors = self.descriptors[index]
-            products[:] += descriptors.T @ descriptors
-            return descriptors.mean(0, dtype=float)
-
-        means = np.array(map_hosts(lambda share: list(map(video_mean, share)), videos))
-        self.mean = np.average(means, axis=0, weights=lengths)
-        self.video_means = means - self.mean
-        self.covariance = sum_hosts(products) / sum(lengths) - np.outer(self.mean, self.mean)
+    def __init__(
+        self,
+        config: Config,
+        recordings: Recordings,
+        neighbours: Neighbours,
+        rng: np.random.Generator,
+    ) -> None:
+        self.config, self.lengths, self.reach = config, recordings.lengths, recordings.reach
+        self.descriptors, self.neighbours = Descriptors(recordings, rng), neighbours
+        self.mine = host_share(range(len(self.lengths)))
 
     def rounds(self, labels: Labels) -> Iterator[Round]:
         durations, bonus, position_weight = np.ones(labels.vocabulary_size), 0.0, 0.0
@@ -109,12 +90,24 @@ class Clustering:
 
     def _first_scorer(self, labels: Labels) -> Scorer:
         shares = labels.presence / labels.presence.sum(1, keepdims=True)
-        classify = regress_prototypes(shares, self.video_means, self.covariance, sum(self.lengths))
+        means, covariance = self.descriptors.video_means, self.descriptors.covariance
+        classify = regress_prototypes(shares, means, covariance, sum(self.lengths))
+        steps = shares * np.array(self.lengths)[:, None]
+        total = steps.sum(0)
+
+        def equal_shares(index: int) -> np.ndarray:
+            count = len(labels.videos[index].actions)
+            return np.full((self.lengths[index], count), 1 / count)
+
+        poll = self.neighbours.poll(labels, equal_shares)
 
         def score(index: int, descriptors: np.ndarray) -> np.ndarray:
             actions, order = labels.videos[index]
-            # A transcript's order says more than these rough prototypes do.
-            return classify(descriptors)[:, actions] / (1 if order is None else 4)
+            votes = poll(index, (total - steps[index])[actions])
+            scores = _FIRST_PROTOTYPES_WEIGHT * classify(descriptors)[:, actions]
+            scores += _FIRST_VOTES_WEIGHT * votes
+            # A transcript's order says more than these rough scores do.
+            return scores / (1 if order is None else 4)
 
         return score
 
@@ -126,7 +119,8 @@ class Clustering:
         position_weight: float,
     ) -> Scorer:
         sums = labels.total({index: tally.sums for index, tally in tallies.items()})
-        discriminants = Discriminants.fit(histograms.sum(1), sums, self.covariance)
+        discriminants = Discriminants.fit(histograms.sum(1), sums, self.descriptors.covariance)
+        poll = self.neighbours.poll(labels, lambda index: tallies[index].shares)
         video_counts = labels.presence.sum(0)
         smoothing = pseudo_steps(labels, sum(self.lengths))
 
@@ -137,7 +131,8 @@ class Clustering:
             others, their_sums = tallies[index].held_out(histograms[actions], sums[actions], shared)
             classify = discriminants.classifier(others.sum(1), their_sums)
             places = position_scores(position_odds(others, smoothing), len(descriptors))
-            return _WEIGHT * classify(descriptors) + position_weight * places
+            votes = poll(index, others.sum(1))
+            return _WEIGHT * classify(descriptors) + votes + position_weight * places
 
         return score
 
@@ -149,7 +144,7 @@ class Clustering:
         def evidence(place: int) -> Evidence:
             index = self.mine[place]
             actions = labels.videos[index].actions
-            descriptors = self.descriptors[index] - self.mean.astype(np.float32)
+            descriptors = self.descriptors[index]
             scores = score(index, descriptors)
             in_flight[index] = descriptors, scores
             return Evidence(

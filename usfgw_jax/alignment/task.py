@@ -9,7 +9,6 @@ import optax
 
 from usfgw_jax.alignment.cache import DiskCache
 from usfgw_jax.alignment.calibration import choose_reach, fit_scaler
-from usfgw_jax.alignment.clustering import Recordings
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.examples import Example, Examples
 from usfgw_jax.alignment.inputs import Sampling, read_steps
@@ -18,6 +17,7 @@ from usfgw_jax.alignment.network import Network
 from usfgw_jax.alignment.objective import Objective
 from usfgw_jax.alignment.padding import pad
 from usfgw_jax.alignment.priors import Priors
+from usfgw_jax.alignment.recordings import Recordings
 from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.warm_start import Start, warm_start
 from usfgw_jax.alignment.weak_labels import Labels

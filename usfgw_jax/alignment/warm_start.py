@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from usfgw_jax.alignment.clustering import Clustering, Recordings, Round
+from usfgw_jax.alignment.clustering import Clustering, Round
 from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.neighbours import Neighbours
 from usfgw_jax.alignment.positions import soft_bins
 from usfgw_jax.alignment.priors import Priors
+from usfgw_jax.alignment.recordings import Recordings
 from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.weak_labels import Labels
 from usfgw_jax.data.segments import find_runs
@@ -40,8 +42,9 @@ class Start(NamedTuple):
 def warm_start(config: Config, recordings: Recordings, labels: Labels) -> Start:
     """The mean of the plans of several clusterings, each with its own random descriptors."""
     starts = max(1, min(config.warm_starts, _STEPS_IN_ALL_STARTS // sum(recordings.lengths)))
+    neighbours = Neighbours(recordings)
     rng = np.random.default_rng(config.seed)
-    clustering = Clustering(config, recordings, rng)
+    clustering = Clustering(config, recordings, neighbours, rng)
     results = []
     if not labels.name_background:
         with_background = labels.with_background()
@@ -53,7 +56,7 @@ def warm_start(config: Config, recordings: Recordings, labels: Labels) -> Start:
         else:
             logger.info("No idle frames stand out: every frame will get an action.")
     while len(results) < starts:
-        clustering = Clustering(config, recordings, rng) if results else clustering
+        clustering = Clustering(config, recordings, neighbours, rng) if results else clustering
         results.append(_cluster(clustering, labels, f"warm start {len(results) + 1}/{starts}"))
 
     shares = {i: np.mean([last.tallies[i].shares for last in results], 0) for i in clustering.mine}
