@@ -2,6 +2,7 @@ import csv
 import json
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -89,3 +90,22 @@ def test_real_recordings_are_labelled_well(real_data):
     results = aligner.align_videos(uf.open_dataset(folder, part="test").videos)
     labels = {name: result.labels for name, result in results.items()}
     assert uf.score(labels, uf.read_truth(folder, part="test"), "SIL").iou > 0.65
+
+
+def test_a_table_with_other_column_order_than_in_training_is_refused(generated, quick, tmp_path):
+    def save(name, features, order):
+        header = ",".join(f"sensor{column}" for column in order)
+        np.savetxt(tmp_path / name, features[:, order], delimiter=",", header=header, comments="")
+        return uf.open_features(tmp_path / name, orientation="frames-first")
+
+    dataset, order = uf.open_dataset(generated, part="train"), list(range(16))
+    tables = [
+        replace(video, features=save(f"{video.name}.csv", video.features.read(), order))
+        for video in dataset.videos
+    ]
+    uf.train(replace(dataset, videos=tables), quick, out=tmp_path / "run")
+    save("same.csv", tables[0].features.read(), order)
+    save("swapped.csv", tables[0].features.read(), order[::-1])
+
+    assert usfgw("align", tmp_path / "run", tmp_path / "same.csv", "--out", tmp_path / "a") == 0
+    assert usfgw("align", tmp_path / "run", tmp_path / "swapped.csv", "--out", tmp_path / "b") == 2

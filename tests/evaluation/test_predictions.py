@@ -7,6 +7,7 @@ import pytest
 
 from usfgw_jax import InputError
 from usfgw_jax.data.segments import Segment
+from usfgw_jax.evaluation.prediction_files import read_predictions
 from usfgw_jax.evaluation.predictions import write_predictions
 
 POUR = [Segment("SIL", 0, 1, 0.5), Segment("pour milk", 1, np.int32(3), np.float32(0.9))]
@@ -158,3 +159,9 @@ def test_no_folder_below_a_datasets_features_is_written(tmp_path):
 def test_what_is_not_segments_by_video_is_refused(tmp_path, videos, message):
     with pytest.raises(InputError, match=message):
         write(tmp_path, videos)
+
+
+def test_a_numpy_frame_rate_is_saved(tmp_path):
+    segments = {"clip": [Segment("cut", 0, 5, None)]}
+    write_predictions(tmp_path, segments, fps=np.float32(5), background="idle")
+    assert read_predictions(tmp_path).fps == 5

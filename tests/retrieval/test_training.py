@@ -156,3 +156,19 @@ def test_a_model_is_kept_only_against_a_clearly_worse_one(monkeypatch):
 def test_bad_requests_are_refused(call, message):
     with pytest.raises(uf.InputError, match=message):
         call()
+
+
+def test_a_table_with_other_column_order_than_in_training_is_refused(own_signs, tmp_path):
+    def save(path, frames, header):
+        np.savetxt(path, frames, delimiter=",", header=",".join(header), comments="")
+        return path
+
+    for path in list((own_signs / "features").glob("*.npy")):
+        frames = np.load(path)
+        save(path.with_suffix(".csv"), frames, "abcdefgh")
+        path.unlink()
+    retriever = uf.train_retrieval(own_signs, replace(TINY, steps=1))
+
+    assert retriever.read_video(save(tmp_path / "same.csv", frames, "abcdefgh")).shape[1] == 8
+    with pytest.raises(uf.InputError, match="not in the order"):
+        retriever.read_video(save(tmp_path / "swapped.csv", frames, "bacdefgh"))

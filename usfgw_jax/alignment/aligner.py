@@ -24,6 +24,7 @@ from usfgw_jax.alignment.priors import Priors
 from usfgw_jax.alignment.set_prediction import predict_set
 from usfgw_jax.alignment.weak_labels import WeakLabel
 from usfgw_jax.data.arguments import require_by_video
+from usfgw_jax.data.columns import require_column_order
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.scaler import Scaler
@@ -173,6 +174,8 @@ class Aligner:
                     f"{video.name}: {video.features.shape[1]} feature channels, but the model "
                     f"takes frames by {self.width} channels"
                 )
+        columns = self.model.about.get("columns", ())
+        require_column_order((video.features for video in videos), columns)
         if given == "none":
             return [None] * len(videos)
         labels = [WeakLabel.of(video, self.vocabulary, given) for video in videos]

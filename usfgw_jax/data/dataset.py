@@ -59,7 +59,7 @@ class Dataset:
 
         Without `actions` the sets are those of the `transcripts`.
         """
-        settings = Settings(fps=None if fps is None else float(fps), background=background)
+        settings = Settings(fps=fps, background=background)
         features = one_a_video(features, "features")
         actions = None if actions is None else one_a_video(actions, "actions")
         transcripts = None if transcripts is None else one_a_video(transcripts, "transcripts")

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from usfgw_jax.data.columns import reordered_columns
 from usfgw_jax.data.features import MatrixFeatures
-from usfgw_jax.data.matrices import DecodedMatrix, Matrix, open_matrix
+from usfgw_jax.data.matrices import Matrix, open_matrix
 from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video
 from usfgw_jax.data.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.problems import Problems
@@ -48,11 +49,11 @@ def open_feature_files(
     if orientation is None:
         problems.append(str(open_question(files[next(iter(matrices))], shapes[0])))
         return {}
-    problems += _reordered_columns(matrices.values())
     features = {}
     for name, matrix in matrices.items():
         with problems.noted():
             features[name] = MatrixFeatures(str(files[name]), matrix, orientation)
+    problems += reordered_columns(features.values())
     problems += width_problems({entry.place: entry.shape[1] for entry in features.values()}, width)
     return features
 
@@ -66,15 +67,3 @@ def _open_matrices(
             with problems.noted():
                 matrices[name] = open_matrix(files[name])
     return matrices
-
-
-def _reordered_columns(matrices: Iterable[Matrix]) -> list[str]:
-    """Channels go by position, so the same headings in another order would mix them up."""
-    first: dict[frozenset[str], DecodedMatrix] = {}
-    problems = []
-    for matrix in matrices:
-        if isinstance(matrix, DecodedMatrix) and any(matrix.headings):
-            model = first.setdefault(frozenset(matrix.headings), matrix)
-            if matrix.headings != model.headings:
-                problems.append(f"{matrix.path}: its columns are not in the order of {model.path}")
-    return problems

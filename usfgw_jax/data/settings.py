@@ -4,6 +4,7 @@ import json
 import math
 import tomllib
 from dataclasses import asdict, dataclass, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -25,7 +26,7 @@ class Settings:
     extractor: str | None = None
 
     def __post_init__(self) -> None:
-        require_rate(self.fps)
+        object.__setattr__(self, "fps", require_rate(self.fps))
         if self.orientation not in (None, *get_args(Orientation)):
             raise InputError(
                 f"orientation must be frames-first or channels-first, not {self.orientation!r}"
@@ -35,12 +36,13 @@ class Settings:
                 raise InputError(f"{key} must be a name in quotes, not {name!r}")
 
 
-def require_rate(fps: object) -> None:
-    """Refuse a frame rate that is stated, but is no positive number."""
-    if fps is not None and (
-        isinstance(fps, bool) or not isinstance(fps, int | float) or not 0 < fps < math.inf
-    ):
+def require_rate(fps: object) -> float | None:
+    """A stated frame rate as a plain number, which can be saved. It must be positive."""
+    if fps is None:
+        return None
+    if isinstance(fps, bool) or not isinstance(fps, Real) or not 0 < float(fps) < math.inf:
         raise InputError(f"fps must be a positive number, not {fps!r}")
+    return float(fps)
 
 
 def read_settings(

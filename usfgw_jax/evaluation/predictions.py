@@ -36,7 +36,7 @@ def write_predictions(
     """
     folder, formats = Path(folder), one_or_many(formats)
     require_by_video(segments_by_video, "segments")
-    require_rate(fps)
+    fps = require_rate(fps)
     _check_folder(folder)
     _check_formats(formats, fps)
     fresh = {video: _checked(video, segments) for video, segments in segments_by_video.items()}

@@ -12,6 +12,7 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 
 from usfgw_jax.data.captions import CaptionedVideo, InMemory, in_memory, open_captions
+from usfgw_jax.data.columns import require_column_order
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.features import array_features, open_features
 from usfgw_jax.data.settings import Orientation
@@ -52,6 +53,7 @@ class Retriever:
     video_bank: list[Tokens]  # blocks of training videos, against which hubness is measured
     text_bank: list[Tokens]
     origin: Origin = UNKNOWN
+    columns: Sequence[str] = ()  # the headings of training's features
 
     @classmethod
     def with_bank(cls, embedder: Embedder, training: Sequence[CaptionedVideo]) -> "Retriever":
@@ -80,7 +82,8 @@ class Retriever:
             [Tokens(**block) for _, block in sorted(arrays[bank].items())]
             for bank in ("video_bank", "text_bank")
         )
-        return cls(embedder, video_bank, text_bank, Origin(**model.about["origin"]))
+        origin, columns = Origin(**model.about["origin"]), model.about.get("columns", ())
+        return cls(embedder, video_bank, text_bank, origin, columns)
 
     def to_arrays(self) -> Arrays:
         return {
@@ -122,7 +125,9 @@ class Retriever:
         width = self.embedder.video_input.width
         if isinstance(dataset, str | Path):
             self.origin.require_same(Origin.of(Path(dataset)), Path(dataset))
-            return open_captions(dataset, parts, orientation=orientation, width=width)
+            videos = open_captions(dataset, parts, orientation=orientation, width=width)
+            require_column_order((video.features for video in videos), self.columns)
+            return videos
         dataset = in_memory(dataset)
         if len({video.split for video in dataset}) > 1:
             dataset = [video for video in dataset if video.split in parts]
@@ -137,7 +142,9 @@ class Retriever:
             return self.origin.extract(path)
         self.origin.require_same(Origin.of(path.parent), path)
         width = self.embedder.video_input.width
-        return open_features(path, orientation=orientation, width=width).read()
+        features = open_features(path, orientation=orientation, width=width)
+        require_column_order([features], self.columns)
+        return features.read()
 
     def as_video(self, frames: ArrayLike, name: str) -> Features:
         features = array_features(frames, name)

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from usfgw_jax.data.captions import CaptionedVideo, in_memory, open_captions
+from usfgw_jax.data.columns import column_record
 from usfgw_jax.data.settings import Orientation
+from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.inputs import require_width
 from usfgw_jax.retrieval.parts import training_and_validation
@@ -33,6 +35,8 @@ def train_retrieval(
     With `out`, the run is checkpointed in that folder, and `load_retriever` opens it later.
     """
     config = config or RetrievalConfig()
+    if not isinstance(config, RetrievalConfig):
+        raise InputError(f"config must be a RetrievalConfig, not {config!r}")
     origin = UNKNOWN
     if isinstance(dataset, str | Path):
         origin = Origin.of(Path(dataset))
@@ -43,7 +47,11 @@ def train_retrieval(
 
     task = RetrievalTask(training, validation, config)
     # A resumed run learns its tokenizer again, and must get the same one.
-    about = {"origin": origin._asdict(), "text_input": checksum(task.text_input.to_arrays())}
+    about = {
+        "origin": origin._asdict(),
+        "text_input": checksum(task.text_input.to_arrays()),
+        **column_record(video.features for video in training),
+    }
     examples = [example for video in training + validation for example in _examples(video)]
     description = Description("retrieval", asdict(config), about, examples)
     return Retriever.from_model(fit(task, description, out, resume=resume, overwrite=overwrite))

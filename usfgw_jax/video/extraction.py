@@ -37,7 +37,7 @@ def video_features(
 ) -> np.ndarray:
     """One video's features [frames, width]; row i is for the time i / fps to (i + 1) / fps."""
     require_rate(fps)
-    return _load_extractor(model).video_features(Path(path), fps)
+    return _load_extractor(model).video_features(Path(path), float(fps))
 
 
 def prepare_features(
@@ -90,7 +90,7 @@ def _find_videos(paths: Iterable[Path]) -> dict[str, Path]:
 
 
 def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: float | None) -> None:
-    require_rate(fps)
+    fps = require_rate(fps)
     recorded, sources = read_settings(out), Sources(out)
     if (
         fps in (None, recorded.fps)
