@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.idling import Leads
-from usfgw_jax.alignment.neighbours import Neighbours
+from usfgw_jax.alignment.neighbours import Poll
 from usfgw_jax.alignment.order import order_posterior
 from usfgw_jax.alignment.plans import Evidence, Plan, solve_videos
 from usfgw_jax.alignment.positions import position_odds, position_scores, soft_bins
@@ -59,20 +59,14 @@ class Round(NamedTuple):
 
 
 class Clustering:
-    def __init__(
-        self,
-        config: Config,
-        recordings: Recordings,
-        neighbours: Neighbours,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, config: Config, recordings: Recordings, rng: np.random.Generator) -> None:
         self.config, self.lengths, self.reach = config, recordings.lengths, recordings.reach
-        self.descriptors, self.neighbours = Descriptors(recordings, rng), neighbours
+        self.descriptors = Descriptors(recordings, rng)
         self.mine = host_share(range(len(self.lengths)))
 
-    def rounds(self, labels: Labels) -> Iterator[Round]:
+    def rounds(self, labels: Labels, poll: Poll) -> Iterator[Round]:
         durations, bonus, position_weight = np.ones(labels.vocabulary_size), 0.0, 0.0
-        score = self._first_scorer(labels)
+        score = self._first_scorer(labels, poll)
         for done in range(self.config.warm_start_rounds):
             tallies = self._solve(labels, durations, bonus, score)
             leads = Leads.measure(
@@ -86,9 +80,9 @@ class Clustering:
             if done >= self.config.warm_start_rounds // 2:
                 durations = Priors.fit(labels, histograms).durations
                 position_weight = self.config.position_weight
-            score = self._held_out_scorer(labels, tallies, histograms, position_weight)
+            score = self._held_out_scorer(labels, poll, tallies, histograms, position_weight)
 
-    def _first_scorer(self, labels: Labels) -> Scorer:
+    def _first_scorer(self, labels: Labels, poll: Poll) -> Scorer:
         shares = labels.presence / labels.presence.sum(1, keepdims=True)
         means, covariance = self.descriptors.video_means, self.descriptors.covariance
         classify = regress_prototypes(shares, means, covariance, sum(self.lengths))
@@ -99,11 +93,11 @@ class Clustering:
             count = len(labels.videos[index].actions)
             return np.full((self.lengths[index], count), 1 / count)
 
-        poll = self.neighbours.poll(labels, equal_shares)
+        vote = poll(labels, equal_shares)
 
         def score(index: int, descriptors: np.ndarray) -> np.ndarray:
             actions, order = labels.videos[index]
-            votes = poll(index, (total - steps[index])[actions])
+            votes = vote(index, (total - steps[index])[actions])
             scores = _FIRST_PROTOTYPES_WEIGHT * classify(descriptors)[:, actions]
             scores += _FIRST_VOTES_WEIGHT * votes
             # A transcript's order says more than these rough scores do.
@@ -114,13 +108,14 @@ class Clustering:
     def _held_out_scorer(
         self,
         labels: Labels,
+        poll: Poll,
         tallies: dict[int, Tally],
         histograms: np.ndarray,
         position_weight: float,
     ) -> Scorer:
         sums = labels.total({index: tally.sums for index, tally in tallies.items()})
         discriminants = Discriminants.fit(histograms.sum(1), sums, self.descriptors.covariance)
-        poll = self.neighbours.poll(labels, lambda index: tallies[index].shares)
+        vote = poll(labels, lambda index: tallies[index].shares)
         video_counts = labels.presence.sum(0)
         smoothing = pseudo_steps(labels, sum(self.lengths))
 
@@ -131,7 +126,7 @@ class Clustering:
             others, their_sums = tallies[index].held_out(histograms[actions], sums[actions], shared)
             classify = discriminants.classifier(others.sum(1), their_sums)
             places = position_scores(position_odds(others, smoothing), len(descriptors))
-            votes = poll(index, others.sum(1))
+            votes = vote(index, others.sum(1))
             return _WEIGHT * classify(descriptors) + votes + position_weight * places
 
         return score

@@ -24,6 +24,23 @@ _PSEUDO_STEPS = 20  # keep one vote for a rare action from deciding alone
 Rows = Callable[[int], np.ndarray]
 """From a video's index to a row for each of its steps."""
 
+Votes = Callable[[int, np.ndarray], np.ndarray | float]
+"""From a video's index, and how many steps its actions have in the other videos, to the log of how
+far each action's votes lie above chance at each step."""
+
+Poll = Callable[[Labels, Rows], Votes]
+"""From the `[steps, actions]` probabilities of this host's videos."""
+
+
+def choose_poll(recordings: Recordings) -> Poll:
+    if len(recordings.lengths) == 1 or sum(recordings.lengths) > _MOST_STEPS:
+        return no_votes
+    return Neighbours(recordings).poll
+
+
+def no_votes(labels: Labels, shares: Rows) -> Votes:
+    return lambda index, action_steps: 0.0
+
 
 class Neighbours:
     """The voters are evenly spaced steps of evenly spaced videos. A video gives one match."""
@@ -34,18 +51,9 @@ class Neighbours:
         self.videos = evenly(len(self.lengths), _VOTING_VIDEOS)
         self.voters = min(max(self.lengths), _COMPARISONS // self.steps // len(self.videos))
         self.matches = DiskCache(self._find_matches)
-        self.silent = self.steps > _MOST_STEPS or len(self.videos) == 1
-        if not self.silent:
-            self.points = np.concatenate(self._of_voters(self.statistics))
+        self.points = np.concatenate(self._of_voters(self.statistics))
 
-    def poll(self, labels: Labels, shares: Rows) -> Callable[[int, np.ndarray], np.ndarray]:
-        """From the `[steps, actions]` probabilities of this host's videos, a scorer.
-
-        It takes a video's index and how many steps its actions have in the other videos, and
-        gives the log of how far each action's votes lie above chance, for each step.
-        """
-        if self.silent:
-            return lambda index, steps: np.zeros((self.lengths[index], len(steps)), np.float32)
+    def poll(self, labels: Labels, shares: Rows) -> Votes:
         ballots = np.zeros((len(self.videos), self.voters, labels.vocabulary_size), np.float32)
         for ballot, index, own in zip(ballots, self.videos, self._of_voters(shares), strict=True):
             ballot[:, labels.videos[index].actions] = own
