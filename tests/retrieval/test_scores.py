@@ -10,7 +10,7 @@ from tests.retrieval.signs import TINY
 from usfgw_jax.retrieval.encoders import Encoding
 from usfgw_jax.retrieval.losses import contrastive_loss, symmetric_info_nce
 from usfgw_jax.retrieval.scores import Tokens, token_scores, transport_scores
-from usfgw_jax.training.devices import AXIS
+from usfgw_jax.runtime.devices import AXIS
 
 
 def random_tokens(lengths, seed):

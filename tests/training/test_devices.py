@@ -8,7 +8,7 @@ import pytest
 from tests.training.processes import launch, two_hosts, wait
 from tests.training.toy import Toy, assert_same_model
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.cluster import Cluster
+from usfgw_jax.runtime.cluster import Cluster
 from usfgw_jax.training.model import load_model
 
 ROUNDING = 1e-5

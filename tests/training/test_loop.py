@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_info
 
 from tests.training.toy import WEIGHTS, Toy, assert_same_model
 from usfgw_jax.errors import InputError
+from usfgw_jax.runtime.prefetch import prefetch
 from usfgw_jax.training.batches import Schedule
-from usfgw_jax.training.prefetch import prefetch
 from usfgw_jax.training.task import Outcome
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import optax
 
 from usfgw_jax.data.features import array_features
-from usfgw_jax.training.devices import batch_positions, whole_batch
+from usfgw_jax.runtime.devices import batch_positions, whole_batch
 from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description, flatten

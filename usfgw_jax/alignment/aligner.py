@@ -31,8 +31,8 @@ from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.predictions import write_predictions
 from usfgw_jax.models.autoencoders import means
-from usfgw_jax.training.devices import map_examples
-from usfgw_jax.training.hosts import map_hosts
+from usfgw_jax.runtime.devices import map_examples
+from usfgw_jax.runtime.hosts import map_hosts
 from usfgw_jax.training.model import Arrays, Model, load_model
 from usfgw_jax.transport.kernels import as_points
 

@@ -8,7 +8,7 @@ from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.inputs import VALUES_PER_READ, Sampling, read_steps
 from usfgw_jax.data.dataset import Dataset, Features
 from usfgw_jax.data.scaler import Scaler
-from usfgw_jax.training.hosts import map_hosts
+from usfgw_jax.runtime.hosts import map_hosts
 
 LEADING_CHANNELS = 32
 """Wider features are rotated, so that this many of their first channels say the most."""

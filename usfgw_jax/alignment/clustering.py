@@ -21,7 +21,7 @@ from usfgw_jax.alignment.priors import Priors, pseudo_steps
 from usfgw_jax.alignment.prototypes import Discriminants, regress_prototypes
 from usfgw_jax.alignment.recordings import Descriptors, Recordings
 from usfgw_jax.alignment.weak_labels import Labels
-from usfgw_jax.training.hosts import host_share
+from usfgw_jax.runtime.hosts import host_share
 
 # Gentler than in alignment: plans that smooth hard would teach their own mistakes.
 _TRANSPORT = Config(beta=0.85, tau=(math.inf, 0.6), epsilon=0.15)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usfgw_jax.training.hosts import gather_hosts
+from usfgw_jax.runtime.hosts import gather_hosts
 
 _DISTINCT = 0.07
 

@@ -11,7 +11,7 @@ from usfgw_jax.alignment.cache import DiskCache
 from usfgw_jax.alignment.calibration import evenly
 from usfgw_jax.alignment.recordings import Recordings
 from usfgw_jax.alignment.weak_labels import Labels
-from usfgw_jax.training.hosts import map_hosts
+from usfgw_jax.runtime.hosts import map_hosts
 
 _MATCHES = 16
 _FADING = 5  # a match this many ranks further down counts 1/e as much

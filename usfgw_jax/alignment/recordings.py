@@ -7,7 +7,7 @@ import numpy as np
 
 from usfgw_jax.alignment.cache import DiskCache
 from usfgw_jax.alignment.descriptors import Describer, local_statistics
-from usfgw_jax.training.hosts import map_hosts, sum_hosts
+from usfgw_jax.runtime.hosts import map_hosts, sum_hosts
 
 _SAMPLED_VIDEOS = 64
 

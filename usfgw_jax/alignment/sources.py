@@ -13,7 +13,7 @@ from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.data.names import name_of_file
 from usfgw_jax.data.settings import read_settings, require_rate
 from usfgw_jax.data.weak_labels import split_actions
-from usfgw_jax.training.hosts import on_first_host
+from usfgw_jax.runtime.hosts import on_first_host
 from usfgw_jax.video.extraction import is_video, prepare_features
 from usfgw_jax.video.origin import Origin
 

@@ -16,7 +16,7 @@ from usfgw_jax.alignment.recordings import Recordings
 from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.weak_labels import Labels
 from usfgw_jax.data.segments import find_runs
-from usfgw_jax.training.hosts import is_first_host, map_hosts, sum_hosts
+from usfgw_jax.runtime.hosts import is_first_host, map_hosts, sum_hosts
 
 logger = logging.getLogger(__name__)
 

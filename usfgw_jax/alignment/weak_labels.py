@@ -13,7 +13,7 @@ from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.vocabulary import require_known
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.hosts import sum_hosts
+from usfgw_jax.runtime.hosts import sum_hosts
 
 logger = logging.getLogger(__name__)
 

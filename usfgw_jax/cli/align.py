@@ -40,7 +40,7 @@ def align(
 
     from usfgw_jax.alignment import sources
     from usfgw_jax.alignment.aligner import load
-    from usfgw_jax.training.hosts import on_first_host
+    from usfgw_jax.runtime.hosts import on_first_host
 
     aligner = load(run).with_settings(inference=inference) if inference else load(run)
     if not source.exists():

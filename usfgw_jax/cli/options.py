@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from tyro.conf import OmitArgPrefixes, arg
 
-from usfgw_jax.training.cluster import Cluster
+from usfgw_jax.runtime.cluster import Cluster
 
 
 def unset(

@@ -43,7 +43,7 @@ def train(
     cluster.join()
 
     from usfgw_jax.retrieval.training import train_retrieval
-    from usfgw_jax.training.hosts import is_first_host
+    from usfgw_jax.runtime.hosts import is_first_host
 
     train_retrieval(
         dataset, config, out=out, resume=resume, overwrite=overwrite, orientation=orientation

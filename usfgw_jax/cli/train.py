@@ -44,7 +44,7 @@ def train(
 
     from usfgw_jax.alignment import training
     from usfgw_jax.alignment.sources import open_for_training
-    from usfgw_jax.training.hosts import is_first_host
+    from usfgw_jax.runtime.hosts import is_first_host
 
     videos = open_for_training(dataset, **asdict(options))
     training.train(videos, config, out=out, resume=resume, overwrite=overwrite)

@@ -13,7 +13,7 @@ from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.encoders import Encoders
 from usfgw_jax.retrieval.inputs import Padded, PieceInput, Text, TextInput, VideoInput, pad
 from usfgw_jax.retrieval.scores import Tokens, token_scores
-from usfgw_jax.training.devices import map_examples
+from usfgw_jax.runtime.devices import map_examples
 from usfgw_jax.training.model import Arrays
 
 BLOCK = 128

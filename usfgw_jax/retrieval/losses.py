@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.encoders import Encoding
 from usfgw_jax.retrieval.scores import SCALE, Tokens, pool, token_scores, transport_scores
-from usfgw_jax.training.devices import batch_positions, whole_batch
+from usfgw_jax.runtime.devices import batch_positions, whole_batch
 from usfgw_jax.training.task import Outcome
 
 _PIECE_SCALE = 10.0  # one piece is weaker evidence than a sentence

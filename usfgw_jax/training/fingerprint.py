@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from usfgw_jax.data.dataset import Features
-from usfgw_jax.training.hosts import map_hosts
-from usfgw_jax.training.prefetch import prefetch
+from usfgw_jax.runtime.hosts import map_hosts
+from usfgw_jax.runtime.prefetch import prefetch
 
 _VALUES_AT_ONCE = 2**22
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import jax
 
 from usfgw_jax.errors import InputError
+from usfgw_jax.runtime.devices import to_host
+from usfgw_jax.runtime.hosts import gather_hosts, on_first_host
+from usfgw_jax.runtime.interrupts import deferred_signals, stop_for
+from usfgw_jax.runtime.prefetch import single_threaded_blas
 from usfgw_jax.training.checkpoints import Checkpoint
-from usfgw_jax.training.devices import to_host
 from usfgw_jax.training.fingerprint import differences, fingerprint
-from usfgw_jax.training.hosts import gather_hosts, on_first_host
-from usfgw_jax.training.interrupts import deferred_signals, stop_for
 from usfgw_jax.training.model import Description, Model, flatten, unflatten
-from usfgw_jax.training.prefetch import single_threaded_blas
 from usfgw_jax.training.run import Run
 from usfgw_jax.training.task import Task
 from usfgw_jax.training.trainer import Trainer

@@ -7,7 +7,7 @@ import jax
 from tqdm import tqdm
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.hosts import is_first_host
+from usfgw_jax.runtime.hosts import is_first_host
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 
+from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT, compiler_options, shard, whole_batch
 from usfgw_jax.training.batches import Share
-from usfgw_jax.training.devices import AXIS, COPIED, SPLIT, compiler_options, shard, whole_batch
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task
 
