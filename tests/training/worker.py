@@ -13,9 +13,10 @@ import tyro
 
 from tests.training.toy import Toy
 from usfgw_jax.errors import InputError
+from usfgw_jax.runtime import hosts
 from usfgw_jax.runtime.cluster import Cluster
 from usfgw_jax.runtime.devices import map_examples
-from usfgw_jax.training import checkpoints, hosts, loop
+from usfgw_jax.training import checkpoints, loop
 
 
 def save_after_every_step():
