@@ -16,8 +16,8 @@ from .evaluation.comparison import Comparison as Comparison
 from .evaluation.figures import plot_plan as plot_plan
 from .evaluation.figures import plot_timelines as plot_timelines
 from .evaluation.metrics import score as score
-from .evaluation.pairing import compare as compare
-from .evaluation.predictions import write_predictions as write_predictions
+from .evaluation.predictions.pairing import compare as compare
+from .evaluation.predictions.write import write_predictions as write_predictions
 from .evaluation.report import write_report as write_report
 from .models.autoencoders import ActionAutoencoder as ActionAutoencoder
 from .models.autoencoders import FrameAutoencoder as FrameAutoencoder

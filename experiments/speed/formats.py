@@ -9,7 +9,7 @@ import numpy as np
 from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.data.segments import Segment, find_runs
 from usfgw_jax.data.truth import Truth, read_truth
-from usfgw_jax.evaluation import exports
+from usfgw_jax.evaluation.predictions import exports
 from usfgw_jax.files import write_text
 
 Rows = Iterable[Sequence[object]]

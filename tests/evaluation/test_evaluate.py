@@ -7,7 +7,7 @@ import usfgw_jax as uf
 from tests.data.folders import write
 from usfgw_jax.cli.main import main
 from usfgw_jax.data.segments import Segment
-from usfgw_jax.evaluation.predictions import write_predictions
+from usfgw_jax.evaluation.predictions.write import write_predictions
 
 TRUE = ["SIL"] * 4 + ["café"] * 6
 GUESS = ["SIL"] * 2 + ["café"] * 8  # MoF 0.8

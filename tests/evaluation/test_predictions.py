@@ -7,8 +7,8 @@ import pytest
 
 from usfgw_jax import InputError
 from usfgw_jax.data.segments import Segment
-from usfgw_jax.evaluation.prediction_files import read_predictions
-from usfgw_jax.evaluation.predictions import write_predictions
+from usfgw_jax.evaluation.predictions.read import read_predictions
+from usfgw_jax.evaluation.predictions.write import write_predictions
 
 POUR = [Segment("SIL", 0, 1, 0.5), Segment("pour milk", 1, np.int32(3), np.float32(0.9))]
 STIR = [Segment("stir", 0, 2)]

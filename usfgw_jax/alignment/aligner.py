@@ -29,7 +29,7 @@ from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation.predictions import write_predictions
+from usfgw_jax.evaluation.predictions.write import write_predictions
 from usfgw_jax.models.autoencoders import means
 from usfgw_jax.runtime.devices import map_examples
 from usfgw_jax.runtime.hosts import map_hosts

@@ -28,7 +28,7 @@ def evaluate(
         partial: Score the videos that have a prediction and truth, even if some of the part do not.
         json: Print one JSON object, in fractions of 1.
     """
-    from usfgw_jax.evaluation.pairing import compare
+    from usfgw_jax.evaluation.predictions.pairing import compare
     from usfgw_jax.evaluation.summary import format_scores, scores_as_dict
 
     comparison = compare(

@@ -24,7 +24,7 @@ def report(
         out: The HTML file to write.
         part: The videos to show, as for `usfgw evaluate`.
     """
-    from usfgw_jax.evaluation.pairing import compare
+    from usfgw_jax.evaluation.predictions.pairing import compare
     from usfgw_jax.evaluation.report import write_report
 
     comparison = compare(

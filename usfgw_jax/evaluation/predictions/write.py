@@ -12,8 +12,8 @@ from usfgw_jax.data.settings import require_rate
 from usfgw_jax.data.survey import is_dataset
 from usfgw_jax.data.weak_labels import find_source
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation import exports
-from usfgw_jax.evaluation.record import RECORD_NAME, Record, digest, read_record
+from usfgw_jax.evaluation.predictions import exports
+from usfgw_jax.evaluation.predictions.record import RECORD_NAME, Record, digest, read_record
 
 TIMED_FORMATS = {"elan": (".eaf", exports.elan), "vtt": (".vtt", exports.web_vtt)}
 _DATASET_FOLDERS = ("features", "videos", "groundTruth", "transcripts", "annotations")

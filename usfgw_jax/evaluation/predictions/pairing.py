@@ -20,9 +20,9 @@ from usfgw_jax.data.vocabulary import read_mapping
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.comparison import Comparison
 from usfgw_jax.evaluation.labels import actions_in
-from usfgw_jax.evaluation.prediction_files import Predictions, is_run, read_predictions
-from usfgw_jax.evaluation.record import RECORD_NAME
-from usfgw_jax.evaluation.spelling import spell_as_truth
+from usfgw_jax.evaluation.predictions.read import Predictions, is_run, read_predictions
+from usfgw_jax.evaluation.predictions.record import RECORD_NAME
+from usfgw_jax.evaluation.predictions.spelling import spell_as_truth
 
 logger = logging.getLogger(__name__)
 

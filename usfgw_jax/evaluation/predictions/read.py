@@ -14,7 +14,7 @@ from usfgw_jax.data.text import read_text
 from usfgw_jax.data.vocabulary import choose_background
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.labels import actions_in
-from usfgw_jax.evaluation.record import RECORD_NAME, Record, read_record
+from usfgw_jax.evaluation.predictions.record import RECORD_NAME, Record, read_record
 
 logger = logging.getLogger(__name__)
 
