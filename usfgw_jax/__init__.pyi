@@ -13,12 +13,12 @@ from .data.layouts import open_dataset as open_dataset
 from .data.truth import read_truth as read_truth
 from .errors import InputError as InputError
 from .evaluation.comparison import Comparison as Comparison
-from .evaluation.figures import plot_plan as plot_plan
-from .evaluation.figures import plot_timelines as plot_timelines
 from .evaluation.metrics import score as score
 from .evaluation.predictions.pairing import compare as compare
 from .evaluation.predictions.write import write_predictions as write_predictions
-from .evaluation.report import write_report as write_report
+from .evaluation.report.figures import plot_plan as plot_plan
+from .evaluation.report.figures import plot_timelines as plot_timelines
+from .evaluation.report.writing import write_report as write_report
 from .models.autoencoders import ActionAutoencoder as ActionAutoencoder
 from .models.autoencoders import FrameAutoencoder as FrameAutoencoder
 from .retrieval.config import RetrievalConfig as RetrievalConfig

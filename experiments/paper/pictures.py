@@ -11,7 +11,7 @@ from usfgw_jax.alignment.aligner import Aligner
 from usfgw_jax.data.dataset import Video
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation.figures import plot_timelines
+from usfgw_jax.evaluation.report.figures import plot_timelines
 from usfgw_jax.transport.kernels import frame_kernel, rbf_kernel
 
 _MOST_DRAWN_STEPS = 1000

@@ -25,7 +25,7 @@ def report(
         part: The videos to show, as for `usfgw evaluate`.
     """
     from usfgw_jax.evaluation.predictions.pairing import compare
-    from usfgw_jax.evaluation.report import write_report
+    from usfgw_jax.evaluation.report.writing import write_report
 
     comparison = compare(
         predictions, dataset, part=part, complete=False, **asdict(options), **asdict(truth)

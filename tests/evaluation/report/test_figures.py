@@ -5,7 +5,7 @@ import pytest
 from matplotlib.colors import to_hex
 
 import usfgw_jax as uf
-from usfgw_jax.evaluation.colours import BACKGROUND_COLOUR, action_colours
+from usfgw_jax.evaluation.report.colours import BACKGROUND_COLOUR, action_colours
 
 
 def test_timelines_place_and_colour_the_segments():

@@ -10,9 +10,10 @@ import numpy as np
 
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation import breakdown, summary
-from usfgw_jax.evaluation.colours import action_colours, ink_on
+from usfgw_jax.evaluation import summary
 from usfgw_jax.evaluation.comparison import Comparison
+from usfgw_jax.evaluation.report import breakdown
+from usfgw_jax.evaluation.report.colours import action_colours, ink_on
 from usfgw_jax.files import write_text
 
 _SIGNATURE = '<meta name="generator" content="usfgw report">'

@@ -13,8 +13,8 @@ from usfgw_jax.data.arguments import one_or_many
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND
 from usfgw_jax.errors import InputError
-from usfgw_jax.evaluation.colours import action_colours, ink_on
 from usfgw_jax.evaluation.labels import BACKGROUND_ID, LabelIds, LabelsByVideo, by_video
+from usfgw_jax.evaluation.report.colours import action_colours, ink_on
 
 MOST_TIMELINES = 100
 _WIDTH_INCHES = 10
