@@ -6,9 +6,9 @@ import numpy as np
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
-from usfgw_jax.data.tables import Row, read_table
-from usfgw_jax.data.writing import Recording, write_dataset
+from usfgw_jax.data.tables.rows import Row, read_table
 
 _POINTS = ("left-x", "left-y", "right-x", "right-y", "nose-x", "nose-y")
 

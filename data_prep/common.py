@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from usfgw_jax.data.folder.write import Recording
 from usfgw_jax.data.names import files_by_video
-from usfgw_jax.data.writing import Recording
 from usfgw_jax.errors import InputError
 
 BACKGROUND = "SIL"

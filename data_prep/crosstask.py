@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND, every_tenth, require_files
-from usfgw_jax.data.features import open_features
+from usfgw_jax.data.annotations.spans import Span, paint
+from usfgw_jax.data.features.files import open_features
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Settings
-from usfgw_jax.data.spans import Span, paint
 from usfgw_jax.data.text import read_lines
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from pathlib import Path
 from data_prep.captions import write_with_links
 from data_prep.command import run
 from usfgw_jax.data.captions import Caption, split_name
-from usfgw_jax.data.tables import read_table
+from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
 
 

@@ -9,10 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND, cut_into_clips, require_files
-from usfgw_jax.data.number_text import parse_numbers
+from usfgw_jax.data.features.number_text import parse_numbers
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.text import read_lines
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 SAMPLE_RATE = 50

@@ -6,9 +6,9 @@ import numpy as np
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND, every_tenth, load_mat
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.lengths import common_length
 from usfgw_jax.data.settings import Settings
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND, cut_into_clips, load_mat, require_files
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.text import read_lines
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 CLIP_FRAMES = 250

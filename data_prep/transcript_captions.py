@@ -5,7 +5,7 @@ from pathlib import Path
 from data_prep.captions import write_with_arrays
 from data_prep.command import run
 from usfgw_jax.data.captions import Caption
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.errors import InputError
 
 

@@ -19,10 +19,10 @@ from scipy.signal import lfilter
 from data_prep.command import run
 from experiments.commands import Commands
 from usfgw_jax.data.dataset import Dataset, Video
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.truth import read_truth
-from usfgw_jax.data.writing import Recording, write_dataset
 
 Check = Literal["paper", "default", "memory", "scaling"]
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import usfgw_jax as uf
 from experiments.solver_reference import Kernels
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.truth import read_truth
 
 BREAKFAST_FPS = 15

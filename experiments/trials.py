@@ -23,9 +23,9 @@ from usfgw_jax.alignment.config import Config, Given
 from usfgw_jax.alignment.sources import open_for_training
 from usfgw_jax.alignment.training import train
 from usfgw_jax.data.dataset import Dataset
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.folder.splits import Part
 from usfgw_jax.data.lengths import common_length
-from usfgw_jax.data.splits import Part
 from usfgw_jax.data.truth import read_truth
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.metrics import score

@@ -5,11 +5,11 @@ from .alignment.decoding import Alignment as Alignment
 from .alignment.losses import EncodedVideo as EncodedVideo
 from .alignment.training import train as train
 from .data.captions import captioned_videos as captioned_videos
-from .data.check import check_dataset as check_dataset
 from .data.dataset import Dataset as Dataset
-from .data.features import open_features as open_features
+from .data.features.files import open_features as open_features
+from .data.folder.check import check_dataset as check_dataset
+from .data.folder.open import open_dataset as open_dataset
 from .data.generated import generate_dataset as generate_dataset
-from .data.layouts import open_dataset as open_dataset
 from .data.truth import read_truth as read_truth
 from .errors import InputError as InputError
 from .evaluation.comparison import Comparison as Comparison

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.segments import Segment, find_runs
 from usfgw_jax.data.truth import Truth, read_truth
 from usfgw_jax.evaluation.predictions import exports

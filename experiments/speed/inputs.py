@@ -10,8 +10,8 @@ import numpy as np
 import usfgw_jax as uf
 from data_prep import transcript_captions
 from experiments.speed import formats
+from usfgw_jax.data.folder.write import Recording, new_folder, write_dataset
 from usfgw_jax.data.settings import Settings
-from usfgw_jax.data.writing import Recording, new_folder, write_dataset
 from usfgw_jax.video.extraction import DEFAULT_MODEL
 
 SEED = 2718

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from tests.data.folders import write
-from usfgw_jax.data import features as features_module
 from usfgw_jax.data import text
 from usfgw_jax.data.dataset import Dataset
-from usfgw_jax.data.features import open_features
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.features import files as features_module
+from usfgw_jax.data.features.files import open_features
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.errors import InputError
 
 VALUES = np.arange(21).reshape(7, 3) / 4

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from usfgw_jax.data.check import check_dataset
+from usfgw_jax.data.folder.check import check_dataset
+from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.generated import generate_dataset
-from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.truth import read_truth
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.data import folders
 from tests.data.folders import SETS, VOCABULARY, nn_viterbi, own, values, write
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.errors import InputError
 
 
@@ -82,9 +82,9 @@ def test_frame_labels_and_order_leave_no_trace(tmp_path, with_mapping):
 
 
 def test_opening_a_dataset_imports_neither_truth_nor_heavy_libraries():
-    code = "import sys, usfgw_jax.data.layouts; print(*sys.modules)"
+    code = "import sys, usfgw_jax.data.folder.open; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "usfgw_jax.data.layouts" in modules
+    assert "usfgw_jax.data.folder.open" in modules
     assert not {"usfgw_jax.data.truth", "jax", "scipy", "python_calamine"}.intersection(modules)
 
 

@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from tests.data.folders import features, own, write
-from usfgw_jax.data.layouts import open_dataset
-from usfgw_jax.data.tables import read_table
+from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
 
 CLEAN = 'video,actions\n-a.1,"cut bread, pour café"\nb,\nc,stir\n'

@@ -6,8 +6,8 @@ import pytest
 
 from tests.data import folders
 from tests.data.folders import LABELS, nn_viterbi, own, runs, write
-from usfgw_jax.data.elan import read_elan
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.annotations.elan import read_elan
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.lengths import common_length
 from usfgw_jax.data.truth import NoTruthError, read_truth
 from usfgw_jax.errors import InputError

@@ -9,7 +9,7 @@ from scipy.sparse import csc_matrix
 
 from data_prep import boston104, breakfast, crosstask, hapt, hollywood, salads50
 from tests.data.folders import runs, write
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.truth import read_truth
 from usfgw_jax.errors import InputError
 

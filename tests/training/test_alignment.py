@@ -12,8 +12,8 @@ from tests.training.processes import launch, two_hosts, wait
 from tests.training.toy import assert_same_model
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.training import prepare
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.generated import generate_dataset
-from usfgw_jax.data.layouts import open_dataset
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT
 from usfgw_jax.training.batches import Schedule
 from usfgw_jax.training.model import load_model

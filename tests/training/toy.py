@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from usfgw_jax.data.features import array_features
+from usfgw_jax.data.features.files import array_features
 from usfgw_jax.runtime.devices import batch_positions, whole_batch
 from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit

@@ -8,7 +8,7 @@ import pytest
 from tests.video.samples import plain, render, write_tiny_model
 from usfgw_jax import InputError
 from usfgw_jax.cli.main import main
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.video.extraction import extract, prepare_features, video_features
 
 

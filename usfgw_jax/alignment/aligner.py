@@ -24,8 +24,8 @@ from usfgw_jax.alignment.priors import Priors
 from usfgw_jax.alignment.set_prediction import predict_set
 from usfgw_jax.alignment.weak_labels import WeakLabel
 from usfgw_jax.data.arguments import require_by_video
-from usfgw_jax.data.columns import require_column_order
 from usfgw_jax.data.dataset import Dataset, Video
+from usfgw_jax.data.features.columns import require_column_order
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError

@@ -8,11 +8,11 @@ from typing import Any
 from usfgw_jax.alignment.aligner import Aligner
 from usfgw_jax.alignment.config import Given
 from usfgw_jax.data.dataset import Dataset, Features, Video
-from usfgw_jax.data.features import array_features, open_features
-from usfgw_jax.data.layouts import open_dataset
+from usfgw_jax.data.features.files import array_features, open_features
+from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.folder.sets import split_actions
 from usfgw_jax.data.names import name_of_file
 from usfgw_jax.data.settings import read_settings, require_rate
-from usfgw_jax.data.weak_labels import split_actions
 from usfgw_jax.runtime.hosts import on_first_host
 from usfgw_jax.video.extraction import is_video, prepare_features
 from usfgw_jax.video.origin import Origin

@@ -14,8 +14,8 @@ from usfgw_jax.alignment.losses import LOSSES, Loss
 from usfgw_jax.alignment.sources import open_for_training
 from usfgw_jax.alignment.task import AlignmentTask
 from usfgw_jax.alignment.weak_labels import Labels, warn_of_ambiguity
-from usfgw_jax.data.columns import column_record
 from usfgw_jax.data.dataset import Dataset
+from usfgw_jax.data.features.columns import column_record
 from usfgw_jax.errors import InputError
 from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit

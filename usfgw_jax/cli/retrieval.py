@@ -99,7 +99,7 @@ def search(
         part: The rows to search.
         json: Print the matches as one JSON list.
     """
-    from usfgw_jax.data.features import open_features
+    from usfgw_jax.data.features.files import open_features
     from usfgw_jax.retrieval.retriever import load_retriever
     from usfgw_jax.retrieval.search import SearchIndex
 

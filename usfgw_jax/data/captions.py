@@ -7,12 +7,12 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from usfgw_jax.data.arguments import one_a_video
-from usfgw_jax.data.feature_folder import feature_files, open_feature_files
-from usfgw_jax.data.features import MatrixFeatures, array_features
+from usfgw_jax.data.features.files import MatrixFeatures, array_features
+from usfgw_jax.data.features.folder import feature_files, open_feature_files
 from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video, video_name
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation, read_settings
-from usfgw_jax.data.tables import VIDEO_HEADINGS, find_table, read_table
+from usfgw_jax.data.tables.rows import VIDEO_HEADINGS, find_table, read_table
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.errors import InputError
 

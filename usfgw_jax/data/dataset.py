@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from usfgw_jax.data.arguments import one_a_video
-from usfgw_jax.data.features import array_features
-from usfgw_jax.data.orientation import width_problems
+from usfgw_jax.data.features.files import array_features
+from usfgw_jax.data.features.orientation import width_problems
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.text import clean_name

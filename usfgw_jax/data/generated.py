@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND
-from usfgw_jax.data.writing import Recording, write_dataset
 from usfgw_jax.errors import InputError
 
 _ACTIONS = (

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.annotations import annotation_files, read_annotations
-from usfgw_jax.data.labels import label_files, read_labels
+from usfgw_jax.data.annotations.files import annotation_files, read_annotations
+from usfgw_jax.data.annotations.frame_labels import label_files, read_labels
+from usfgw_jax.data.annotations.spans import Span, label_frames
+from usfgw_jax.data.folder.splits import Part, read_part
+from usfgw_jax.data.folder.survey import Survey, is_dataset, survey
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.settings import Orientation, Settings, read_settings
-from usfgw_jax.data.spans import Span, label_frames
-from usfgw_jax.data.splits import Part, read_part
-from usfgw_jax.data.survey import Survey, is_dataset, survey
-from usfgw_jax.data.tables import find_table
+from usfgw_jax.data.tables.rows import find_table
 from usfgw_jax.data.vocabulary import (
     choose_background,
     read_mapping,

@@ -9,7 +9,7 @@ import numpy as np
 
 from usfgw_jax.data.captions import CaptionedVideo
 from usfgw_jax.data.dataset import Features
-from usfgw_jax.data.orientation import width_problems
+from usfgw_jax.data.features.orientation import width_problems
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError

@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 from tqdm import tqdm
 
-from usfgw_jax.data.features import MatrixFeatures
+from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.files import atomic_path, cache_folder
 from usfgw_jax.retrieval.embedder import in_blocks
 from usfgw_jax.retrieval.retriever import Encoded

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from usfgw_jax.data.folder.splits import Part, read_part, split_files
+from usfgw_jax.data.folder.survey import is_dataset
 from usfgw_jax.data.lengths import common_length
 from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Settings, read_settings
-from usfgw_jax.data.splits import Part, read_part, split_files
-from usfgw_jax.data.survey import is_dataset
 from usfgw_jax.data.truth import NoTruthError, Truth, dataset_folder, read_truth
 from usfgw_jax.data.vocabulary import read_mapping
 from usfgw_jax.errors import InputError

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.labels import clean_labels, label_files
+from usfgw_jax.data.annotations.frame_labels import clean_labels, label_files
+from usfgw_jax.data.folder.survey import has_features_or_sets
 from usfgw_jax.data.problems import some_of
-from usfgw_jax.data.survey import has_features_or_sets
 from usfgw_jax.data.text import read_text
 from usfgw_jax.data.vocabulary import choose_background
 from usfgw_jax.errors import InputError

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from usfgw_jax.data.arguments import one_or_many, require_by_video
+from usfgw_jax.data.folder.sets import find_source
+from usfgw_jax.data.folder.survey import is_dataset
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.data.settings import require_rate
-from usfgw_jax.data.survey import is_dataset
-from usfgw_jax.data.weak_labels import find_source
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.predictions import exports
 from usfgw_jax.evaluation.predictions.record import RECORD_NAME, Record, digest, read_record

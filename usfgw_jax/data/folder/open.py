@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from usfgw_jax.data.dataset import Dataset, Video
+from usfgw_jax.data.folder.splits import Part
+from usfgw_jax.data.folder.survey import survey
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Orientation, read_settings
-from usfgw_jax.data.splits import Part
-from usfgw_jax.data.survey import survey
 
 
 def open_dataset(

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from usfgw_jax.data.annotations.spans import Span, parse_seconds
 from usfgw_jax.data.names import video_name
-from usfgw_jax.data.spans import Span, parse_seconds
-from usfgw_jax.data.tables import TABLE_SUFFIXES, Row, has_columns, read_table
+from usfgw_jax.data.tables.rows import TABLE_SUFFIXES, Row, has_columns, read_table
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.errors import InputError
 

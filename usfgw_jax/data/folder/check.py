@@ -11,13 +11,13 @@ import numpy as np
 from tqdm import tqdm
 
 from usfgw_jax.data.captions import open_captions
-from usfgw_jax.data.features import MatrixFeatures
+from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.folder.splits import read_part
+from usfgw_jax.data.folder.survey import Survey, survey
 from usfgw_jax.data.lengths import common_length
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation, Settings, read_settings
-from usfgw_jax.data.splits import read_part
-from usfgw_jax.data.survey import Survey, survey
-from usfgw_jax.data.tables import find_table
+from usfgw_jax.data.tables.rows import find_table
 from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
 
 _VALUES_AT_ONCE = 2**24

@@ -5,11 +5,11 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from usfgw_jax.data.labels import label_files, read_labels
+from usfgw_jax.data.annotations.frame_labels import label_files, read_labels
 from usfgw_jax.data.names import video_name
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.segments import find_runs
-from usfgw_jax.data.tables import ACTION_HEADINGS, VIDEO_HEADINGS, find_table, read_table
+from usfgw_jax.data.tables.rows import ACTION_HEADINGS, VIDEO_HEADINGS, find_table, read_table
 from usfgw_jax.data.text import clean_name
 
 _SEPARATOR = re.compile("[,;|\n\uff0c\uff1b\u3001]")  # the last three are Chinese and Japanese

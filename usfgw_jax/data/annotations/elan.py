@@ -4,7 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from usfgw_jax.data.spans import Span
+from usfgw_jax.data.annotations.spans import Span
 from usfgw_jax.data.text import clean_name, require_file
 from usfgw_jax.errors import InputError
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from usfgw_jax.data.features import MatrixFeatures
-from usfgw_jax.data.matrices import DecodedMatrix
+from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.features.matrices import DecodedMatrix
 from usfgw_jax.errors import InputError
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from usfgw_jax.data.features.matrices import Matrix, matrix_shape, open_matrix
+from usfgw_jax.data.features.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.lengths import MAX_FRAMES
-from usfgw_jax.data.matrices import Matrix, matrix_shape, open_matrix
-from usfgw_jax.data.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.settings import Orientation, read_settings
 from usfgw_jax.errors import InputError

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from usfgw_jax.data.grids import Grid, text_grids, workbook_grids
 from usfgw_jax.data.names import find_file
+from usfgw_jax.data.tables.grids import Grid, text_grids, workbook_grids
 from usfgw_jax.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from usfgw_jax.data.columns import reordered_columns
-from usfgw_jax.data.features import MatrixFeatures
-from usfgw_jax.data.matrices import Matrix, open_matrix
+from usfgw_jax.data.features.columns import reordered_columns
+from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.features.matrices import Matrix, open_matrix
+from usfgw_jax.data.features.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video
-from usfgw_jax.data.orientation import infer_orientation, open_question, width_problems
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.settings import Orientation
 

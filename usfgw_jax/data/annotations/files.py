@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from usfgw_jax.data.boris import is_boris, read_boris
-from usfgw_jax.data.elan import read_elan
+from usfgw_jax.data.annotations.boris import is_boris, read_boris
+from usfgw_jax.data.annotations.elan import read_elan
+from usfgw_jax.data.annotations.segment_table import read_segment_table
+from usfgw_jax.data.annotations.spans import Span
 from usfgw_jax.data.names import files_by_video, video_name
-from usfgw_jax.data.segment_table import read_segment_table
-from usfgw_jax.data.spans import Span
-from usfgw_jax.data.tables import TABLE_SUFFIXES, find_table
+from usfgw_jax.data.tables.rows import TABLE_SUFFIXES, find_table
 from usfgw_jax.errors import InputError
 
 

@@ -17,8 +17,8 @@ from typing import IO, Literal, Protocol
 
 import numpy as np
 
+from usfgw_jax.data.features.number_text import parse_numbers, text_outline
 from usfgw_jax.data.names import FEATURE_SUFFIXES
-from usfgw_jax.data.number_text import parse_numbers, text_outline
 from usfgw_jax.errors import InputError
 
 # What NumPy and zipfile raise on a damaged file.

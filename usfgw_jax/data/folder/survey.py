@@ -4,20 +4,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from usfgw_jax.data.feature_folder import feature_files, open_feature_files
-from usfgw_jax.data.features import MatrixFeatures
-from usfgw_jax.data.labels import label_files
+from usfgw_jax.data.annotations.frame_labels import label_files
+from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.features.folder import feature_files, open_feature_files
+from usfgw_jax.data.folder.sets import WeakLabels, find_source, read_weak_labels
+from usfgw_jax.data.folder.splits import Part, read_part
 from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
 from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import SETTINGS_FILE, Orientation
-from usfgw_jax.data.splits import Part, read_part
 from usfgw_jax.data.vocabulary import (
     DEFAULT_BACKGROUND,
     build_vocabulary,
     read_mapping,
     require_known,
 )
-from usfgw_jax.data.weak_labels import WeakLabels, find_source, read_weak_labels
 from usfgw_jax.errors import InputError
 
 _PLACEHOLDERS = ("-", "\u2013", "\u2014", "?", "#n/a", "n/a", "na", "nan", "none", "null")
