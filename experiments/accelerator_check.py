@@ -15,10 +15,10 @@ import numpy as np
 
 import usfgw_jax as uf
 from data_prep.command import run
-from experiments import solver_peers as peers
-from experiments.solver_problems import breakfast_videos, generated_problems
-from experiments.solver_reference import Objective
-from experiments.solver_timing import excess, print_times, time_calls
+from experiments.solver import peers
+from experiments.solver.problems import breakfast_videos, generated_problems
+from experiments.solver.reference import Objective
+from experiments.solver.timing import excess, print_times, time_calls
 
 SETTINGS: dict[str, Any] = {"beta": 0.1, "tau": (np.inf, np.inf), "epsilon": 0.02}
 

@@ -26,13 +26,13 @@ from .retrieval.retriever import Retriever as Retriever
 from .retrieval.retriever import load_retriever as load_retriever
 from .retrieval.search import SearchIndex as SearchIndex
 from .retrieval.training import train_retrieval as train_retrieval
-from .transport.codes import distance as distance
+from .runtime.solve_many import solve_many as solve_many
+from .transport.distance import distance as distance
 from .transport.kernels import rbf_kernel as rbf_kernel
 from .transport.operators import DenseKernel as DenseKernel
 from .transport.operators import TemporalKernel as TemporalKernel
-from .transport.ragged import solve_many as solve_many
 from .transport.solution import Solution as Solution
 from .transport.solution import Status as Status
-from .transport.solver import solve as solve
+from .transport.solve import solve as solve
 from .video.extraction import extract as extract
 from .video.extraction import video_features as video_features

@@ -18,7 +18,7 @@ from usfgw_jax.alignment.inputs import Sampling
 from usfgw_jax.alignment.training import train
 from usfgw_jax.alignment.warm_start import Start
 from usfgw_jax.data.truth import read_truth
-from usfgw_jax.transport.ragged import solve_many
+from usfgw_jax.runtime.solve_many import solve_many
 
 Patch = Callable[[Benchmark], AbstractContextManager[Any]]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from experiments.solver_problems import generated_codes, random_labels, rbf_kernels
+from experiments.solver.problems import generated_codes, random_labels, rbf_kernels
 
 FRAMES, ACTIONS = 24, 5
 EXACT = (np.inf, np.inf)

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -35,6 +38,7 @@ def with_nan(array):
         ({"k_w": K_V}, "k_w must have shape"),
         ({"beta": 1.5}, "beta must be between 0 and 1, but is 1.5"),
         ({"beta": np.nan}, "beta must be between"),
+        ({"beta": None}, "beta must be one number, but is None"),
         ({"beta": [0.1, 0.2]}, "beta must be one number"),
         ({"tau": (1, -1)}, "tau must be at least 0"),
         ({"tau": (1, 1, 1)}, "tau must be one number or"),
@@ -87,3 +91,13 @@ def test_distance_names_the_mistake(changes, message):
 def test_entropic_transport_names_the_mistake(changes, message):
     with pytest.raises(uf.InputError, match=message):
         entropic_transport(**{"cost": K_VW} | changes)
+
+
+def test_the_settings_can_be_checked_without_jax():
+    script = """
+import sys
+from usfgw_jax.transport.checks import check_settings
+check_settings(0.5, (float("inf"), 1), 0, None, 9, "badmm", "unroll")
+assert "jax" not in sys.modules and "numpy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -9,15 +9,9 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 import usfgw_jax as uf
-from tests.transport.cases import codes, kernels, l1
+from tests.transport.cases import codes
 from usfgw_jax.transport import numerics
 from usfgw_jax.transport.entropic import entropic_transport
-
-
-@pytest.fixture
-def as_on_an_accelerator(monkeypatch):
-    """Traces are cached by shape, so these tests use shapes that no other test does."""
-    monkeypatch.setattr(numerics, "on_accelerator", lambda: True)
 
 
 def loss(frames, grad):
@@ -28,7 +22,7 @@ def loss(frames, grad):
 
 
 @pytest.mark.parametrize("grad", ["implicit", "unroll"])
-def test_it_lowers_for_cuda_and_tpu_with_full_precision(as_on_an_accelerator, grad):
+def test_it_lowers_for_cuda_and_tpu_with_full_precision(grad):
     step = jax.jit(jax.vmap(jax.value_and_grad(lambda frames: loss(frames, grad))))
     batch = jax.ShapeDtypeStruct((2, 150, 8), "float32")
     module = jax.export.export(step, platforms=["cuda", "tpu"])(batch).mlir_module()
@@ -38,14 +32,24 @@ def test_it_lowers_for_cuda_and_tpu_with_full_precision(as_on_an_accelerator, gr
     assert "callback" not in module
 
 
-def test_testing_the_loop_less_often_changes_no_result(as_on_an_accelerator, monkeypatch):
-    problems = [kernels(seed, frames=30, actions=4) for seed in range(3)]
-    batched = uf.solve_many(problems, beta=0.7)
-    monkeypatch.undo()
-    for problem, solution in zip(problems, batched, strict=True):
-        expected = uf.solve(*problem, beta=0.7)
-        assert solution.iterations == expected.iterations
-        assert l1(solution.plan, expected.plan) < 1e-3
+def test_testing_the_loop_less_often_changes_no_result(monkeypatch):
+    def count():
+        return numerics.repeat(lambda n: n < 7, lambda n: n + 1, jnp.int32(0))
+
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda cpu, default: jnp.int32(default()))
+    assert count() == 7
+
+
+def test_an_export_gets_the_loops_of_its_own_platform():
+    def program(platform):
+        def doublings(x):
+            return numerics.repeat(lambda x: x < 100, lambda x: 2 * x, x)
+
+        mapped = jax.jit(lambda xs: numerics.map_batch(doublings, xs))
+        return jax.export.export(mapped, platforms=[platform])(np.ones(5, "f")).mlir_module()
+
+    assert "tensor<5xi1>" in program("cuda") and "tensor<5xi1>" not in program("cpu")
+    assert "dense<3>" in program("cuda") and "dense<3>" not in program("cpu")
 
 
 @pytest.mark.parametrize("grad", ["envelope", "implicit", "unroll"])

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from experiments.solver_peers import ott_sinkhorn
+from experiments.solver.peers import ott_sinkhorn
 from tests.transport.cases import kernels, l1, priors
 from usfgw_jax.transport.entropic import entropic_transport
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import usfgw_jax as uf
-from experiments.solver_reference import Objective
+from experiments.solver.reference import Objective
 from tests.transport.cases import ACTIONS, asymmetric_kernels, codes, kernels, l1, padded, priors
 from usfgw_jax.transport.kernels import DENSE_FRAMES, frame_kernel, squared_distances
 

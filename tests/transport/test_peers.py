@@ -6,9 +6,9 @@ import ot
 import pytest
 
 import usfgw_jax as uf
-from experiments.solver_peers import ott_sinkhorn, ott_solution, pot_plan
-from experiments.solver_reference import Objective
-from experiments.solver_timing import excess
+from experiments.solver.peers import ott_sinkhorn, ott_solution, pot_plan
+from experiments.solver.reference import Objective
+from experiments.solver.timing import excess
 from tests.transport.cases import EXACT, asymmetric_kernels, kernels, l1, priors
 
 pytestmark = pytest.mark.usefixtures("float64")

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import usfgw_jax as uf
-from experiments.solver_reference import Objective
-from experiments.solver_robustness import outcomes
+from experiments.solver.reference import Objective
+from experiments.solver.robustness import outcomes
 from tests.transport.cases import (
     ACTIONS,
     EXACT,
@@ -19,7 +19,7 @@ from tests.transport.cases import (
     padded,
     priors,
 )
-from usfgw_jax.transport.solver import solve_checked
+from usfgw_jax.transport.solve import solve_checked
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 

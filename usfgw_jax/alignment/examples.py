@@ -12,8 +12,8 @@ from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.padding import pad, padded_actions, stack
 from usfgw_jax.alignment.targets import Targets
 from usfgw_jax.alignment.weak_labels import WeakLabel
+from usfgw_jax.runtime.buckets import bucket_sizes
 from usfgw_jax.training.batches import Share
-from usfgw_jax.transport.buckets import bucket_sizes
 
 _STEPS_PER_SHAPE = 100_000  # a further shape must save more padding than its compilation costs
 _MAX_SHAPES = 3

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from usfgw_jax.runtime.buckets import bucket_sizes
 from usfgw_jax.runtime.prefetch import prefetch, single_threaded_blas
-from usfgw_jax.transport.buckets import bucket_sizes
 
 Result = TypeVar("Result")
 

@@ -11,10 +11,10 @@ import numpy as np
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.padding import map_videos, pad, padded_actions
 from usfgw_jax.runtime.devices import map_examples
-from usfgw_jax.transport.codes import distance
+from usfgw_jax.transport.distance import distance
 from usfgw_jax.transport.operators import TemporalKernel
 from usfgw_jax.transport.solution import Solution
-from usfgw_jax.transport.solver import solve
+from usfgw_jax.transport.solve import solve
 
 Result = TypeVar("Result")
 

@@ -1,91 +1,72 @@
-"""Refuse bad arguments: with an error where values are concrete, with a flag where traced."""
+"""The rules for the solver's settings. They import no JAX, so a `Config` can apply them early."""
 
+import math
+import sys
 from collections.abc import Callable, Collection
-from typing import Any
-
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array
+from numbers import Real
+from typing import Any, Literal, get_args
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.operators import is_operator
+
+Method = Literal["badmm", "appendix"]
+GradientMode = Literal["envelope", "implicit", "unroll"]
 
 Rule = tuple[str, Callable[[Any], Any]]
-"""What a value must be, and a test of that which takes NumPy and JAX arrays alike."""
+"""What a value must be, and a test of that which takes numbers, NumPy and JAX arrays alike."""
 
-FINITE: Rule = ("finite", lambda x: abs(x) < np.inf)
+FINITE: Rule = ("finite", lambda x: abs(x) < math.inf)
 FRACTION: Rule = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
-POSITIVE: Rule = ("positive and finite", lambda x: (x > 0) & (x < np.inf))
-WEIGHT: Rule = ("finite and at least 0", lambda x: (x >= 0) & (x < np.inf))
+POSITIVE: Rule = ("positive and finite", lambda x: (x > 0) & (x < math.inf))
+WEIGHT: Rule = ("finite and at least 0", lambda x: (x >= 0) & (x < math.inf))
 WEIGHT_OR_INFINITY: Rule = ("at least 0, or inf", lambda x: x >= 0)
-COUNT: Rule = ("a whole number of at least 1", lambda x: (x >= 1) & (x == x.round()))
+COUNT: Rule = ("a whole number of at least 1", lambda x: (x >= 1) & (x % 1 == 0))
 
 
-def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+def check_settings(
+    beta: Any, tau: Any, epsilon: Any, tol: Any, max_iterations: Any, method: Any, grad: Any
+) -> None:
+    """Raise `InputError` unless `solve` takes these keywords together. Traced numbers pass."""
+    check_choice("method", method, get_args(Method))
+    check_choice("grad", grad, get_args(GradientMode))
+    if grad == "implicit" and method == "appendix":
+        raise InputError('method="appendix" has no implicit gradient: use grad="unroll".')
+    check_number("beta", beta, FRACTION)
+    for weight in both_sides(tau):
+        check_number("tau", weight, WEIGHT_OR_INFINITY)
+    check_number("epsilon", epsilon, WEIGHT)
+    check_number("epsilon", epsilon, epsilon_rule(method, grad))
+    if tol is not None:
+        check_number("tol", tol, WEIGHT)
+    if max_iterations is not None:
+        check_number("max_iterations", max_iterations, COUNT)
+    if grad == "unroll" and _is_tracer(max_iterations):
+        raise InputError('grad="unroll" needs a max_iterations that is not traced.')
 
 
-def as_array(name: str, value: Any) -> Any:
-    """A JAX array as it is, anything else as a NumPy array: checks then compile nothing."""
-    if not isinstance(value, Array):
-        try:
-            value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
-        except ValueError as error:
-            raise InputError(f"{name} is not an array: {error}") from None
-    if value.dtype.kind not in "biuf" and not jnp.issubdtype(value.dtype, jnp.floating):
-        raise InputError(f"{name} must hold real numbers, not {value.dtype}.")
-    return value
+def both_sides(tau: Any) -> tuple[Any, Any]:
+    """`tau` as a weight for each marginal."""
+    weights = tuple(tau) if isinstance(tau, tuple | list) or getattr(tau, "ndim", 0) else (tau, tau)
+    if len(weights) != 2:
+        raise InputError(f"tau must be one number or (frames, actions), but has {len(weights)}.")
+    return weights[0], weights[1]
 
 
-def check_values(name: str, value: Any, rule: Rule) -> None:
-    if is_traced(value):
-        return
+def epsilon_rule(method: Method, grad: GradientMode) -> Rule:
+    if grad == "implicit":
+        return 'positive for grad="implicit" (grad="unroll" needs no entropy)', lambda x: x > 0
+    if method == "appendix":
+        return '0 for method="appendix", which has no entropy', lambda x: x == 0
+    return WEIGHT
+
+
+def check_number(name: str, value: Any, rule: Rule) -> None:
+    real_scalar = getattr(value, "shape", None) == () and value.dtype.kind in "biufV"
+    if not isinstance(value, Real) and not real_scalar:
+        found = f"has shape {value.shape}" if getattr(value, "shape", ()) else f"is {value!r}"
+        raise InputError(f"{name} must be one number, but {found}.")
     requirement, holds = rule
-    values = np.asarray(value, np.float64)
-    if not (good := holds(values)).all():
-        index = np.unravel_index(np.argmin(good), values.shape)
-        place = f" at {list(map(int, index))}" if index else ""
-        raise InputError(f"{name} must be {requirement}, but is {values[index]:g}{place}.")
-
-
-def check_number(name: str, value: Any, rule: Rule) -> Any:
-    value = as_array(name, value)
-    if value.ndim:
-        raise InputError(f"{name} must be one number, but has shape {value.shape}.")
-    check_values(name, value, rule)
-    return value
-
-
-def check_shape(name: str, value: Any, shape: tuple[int, ...], reason: str) -> Any:
-    value = as_array(name, value)
-    if value.shape != shape:
-        raise InputError(f"{name} must have shape {shape}, {reason}, but has shape {value.shape}.")
-    return value
-
-
-def check_matrix(name: str, value: Any, axes: str) -> Any:
-    value = as_array(name, value)
-    if value.ndim != 2 or not value.size:
-        raise InputError(
-            f"{name} must be a non-empty matrix of {axes}, but has shape {value.shape}. "
-            "For several problems use jax.vmap or solve_many."
-        )
-    return value
-
-
-def check_prior(name: str, prior: Any, size: int) -> Any:
-    if prior is None:
-        return np.ones(size, np.float32)
-    prior = check_shape(name, prior, (size,), "a weight for each")
-    check_prior_values(name, prior)
-    return prior
-
-
-def check_prior_values(name: str, prior: Any) -> None:
-    check_values(name, prior, WEIGHT)
-    if not is_traced(prior) and not np.atleast_1d(prior).any(-1).all():
-        raise InputError(f"{name} needs a positive entry for each problem: a zero marks padding.")
+    if not _is_tracer(value) and not holds(float(value)):
+        raise InputError(f"{name} must be {requirement}, but is {float(value):g}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
@@ -93,11 +74,6 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_kernels(k_vw: Any, k_v: Any, k_w: Any) -> tuple[Any, Any, Any]:
-    k_vw = check_matrix("k_vw", k_vw, "frames by actions")
-    (frames, actions), reason = k_vw.shape, f"as k_vw has shape {k_vw.shape}"
-    if not is_operator(k_v):
-        k_v = check_shape("k_v", k_v, (frames, frames), reason)
-    elif any(leaf is k_v for leaf in jax.tree.leaves(k_v)):
-        raise InputError("A matrix-free k_v must be a pytree, such as a NamedTuple.")
-    return k_vw, k_v, check_shape("k_w", k_w, (actions, actions), reason)
+def _is_tracer(value: Any) -> bool:
+    jax = sys.modules.get("jax")  # nothing is traced before JAX is imported
+    return jax is not None and isinstance(value, jax.core.Tracer)

@@ -10,9 +10,10 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport import checks, numerics
-from usfgw_jax.transport.numerics import TINY, column_totals, repeat, varying_like
-from usfgw_jax.transport.scaling import Search, column_sums, find_shift, row_masses
+from usfgw_jax.transport import checks
+from usfgw_jax.transport.arrays import as_array, check_prior_values
+from usfgw_jax.transport.methods.scaling import Search, column_sums, find_shift, row_masses
+from usfgw_jax.transport.numerics import TINY, column_totals, map_batch, repeat, varying_like
 
 # A CPU solves as many problems at a time as stay in its cache.
 _CPU_BATCH_ENTRIES = 2**15
@@ -49,28 +50,31 @@ def entropic_transport(
         tol: The L1 error allowed in the row marginal. The column marginal is exact.
         max_iterations: The most sweeps for one problem.
     """
-    costs = checks.as_array("cost", cost)
+    costs = as_array("cost", cost)
     if costs.ndim < 2 or 0 in costs.shape[-2:]:
         raise InputError(f"cost must hold non-empty matrices, but has shape {costs.shape}.")
     *batch, rows, columns = costs.shape
+    checks.check_number("epsilon", epsilon, checks.POSITIVE)
+    checks.check_number("tol", tol, checks.WEIGHT)
+    checks.check_number("max_iterations", max_iterations, checks.COUNT)
     return _transport_all(
         costs,
         _check_weights("row_weights", row_weights, (*batch, rows)),
         _check_weights("column_weights", column_weights, (*batch, columns)),
-        checks.check_number("epsilon", epsilon, checks.POSITIVE),
-        checks.check_number("tol", tol, checks.WEIGHT),
-        checks.check_number("max_iterations", max_iterations, checks.COUNT),
+        epsilon,
+        tol,
+        max_iterations,
     )
 
 
 def _check_weights(name: str, weights: ArrayLike | None, shape: tuple[int, ...]) -> Array:
-    array = checks.as_array(name, np.ones(shape[-1]) if weights is None else weights)
+    array = as_array(name, np.ones(shape[-1]) if weights is None else weights)
     fits = all(
         have in (1, need) for have, need in zip(array.shape[::-1], shape[::-1], strict=False)
     )
     if not fits or array.ndim > len(shape):
         raise InputError(f"{name} must broadcast to {shape}, but has shape {array.shape}.")
-    checks.check_prior_values(name, array)
+    check_prior_values(name, array)
     return array
 
 
@@ -93,11 +97,11 @@ def _transport_all(
     # A batch size that divides the count leaves no remainder to compile a second time.
     room = min(128, max(1, _CPU_BATCH_ENTRIES // (height * width)))
     count = math.prod(batch)
-    if numerics.on_accelerator() or count <= room:
+    if count <= room:
         results = jax.vmap(transport)(problems)
     else:
         size = max(size for size in range(1, room + 1) if count % size == 0)
-        results = lax.map(transport, problems, batch_size=size if 4 * size > room else room)
+        results = map_batch(transport, problems, cpu_batch=size if 4 * size > room else room)
     return jax.tree.map(lambda leaf: leaf.reshape((*batch, *leaf.shape[1:])), results)
 
 

@@ -1,7 +1,7 @@
 """Gradients at a solution, by the envelope theorem and by the implicit function theorem."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,15 +9,14 @@ from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.certificate import Iterate, frame_potential
+from usfgw_jax.transport.checks import GradientMode, Method
 from usfgw_jax.transport.linear import solve_linear
-from usfgw_jax.transport.loop import Controls, Method, run_to_convergence
+from usfgw_jax.transport.methods.certificate import Iterate, frame_potential
+from usfgw_jax.transport.methods.loop import Controls, run_to_convergence
+from usfgw_jax.transport.methods.subproblem import proximal_plan
 from usfgw_jax.transport.numerics import TINY
 from usfgw_jax.transport.problem import Inputs, Marginal, Problem
 from usfgw_jax.transport.solution import Solution
-from usfgw_jax.transport.subproblem import proximal_plan
-
-GradientMode = Literal["envelope", "implicit", "unroll"]
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0, 1))

@@ -1,6 +1,7 @@
 """Small numerical tools that the solvers share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -64,22 +65,27 @@ def varying_like(inputs: Any, state: State) -> State:
     )
 
 
-def on_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
-
-
 def repeat(
     unfinished: Callable[[State], Array], step: Callable[[State], State], state: State
 ) -> State:
     """A `while_loop` that an accelerator tests every few steps, as each test waits for the host."""
-
-    def choose(condition: Array, new: State, old: State) -> State:
-        return jax.tree.map(lambda a, b: jnp.where(condition, a, b), new, old)
+    # The choice is a number and not a branch, so that the step is traced once. On a CPU the
+    # compiler then removes the inner loop and the selection.
+    steps = lax.platform_dependent(cpu=lambda: 1, default=lambda: 3)
 
     def step_if_unfinished(_: Array, state: State) -> State:
-        return choose(unfinished(state), step(state), state)
+        wanted = unfinished(state) | (steps == 1)
+        return jax.tree.map(partial(lax.select, wanted), step(state), state)
 
-    def several_steps(state: State) -> State:
-        return lax.fori_loop(0, 3, step_if_unfinished, state)
+    return lax.while_loop(unfinished, partial(lax.fori_loop, 0, steps, step_if_unfinished), state)
 
-    return lax.while_loop(unfinished, several_steps if on_accelerator() else step, state)
+
+def map_batch(function: Callable[[Any], Any], batch: Any, cpu_batch: int | None = None) -> Any:
+    """`vmap(function)(batch)`, which a CPU computes one example (or `cpu_batch`) at a time.
+
+    A vmapped loop runs as long as its slowest example, which only an accelerator can afford.
+    """
+    function = jax.jit(function)  # both branches then share one trace
+    return lax.platform_dependent(
+        batch, cpu=partial(lax.map, function, batch_size=cpu_batch), default=jax.vmap(function)
+    )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import usfgw_jax as uf
-from experiments.solver_reference import Kernels
+from experiments.solver.reference import Kernels
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.truth import read_truth
 

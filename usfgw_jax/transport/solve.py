@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,18 +12,19 @@ from jax.typing import ArrayLike
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport import checks
-from usfgw_jax.transport.gradients import GradientMode, stationary_point
-from usfgw_jax.transport.loop import Controls, Method, run_unrolled
+from usfgw_jax.transport.arrays import (
+    check_kernels,
+    check_prior,
+    check_shape,
+    check_values,
+    is_traced,
+)
+from usfgw_jax.transport.checks import GradientMode, Method
+from usfgw_jax.transport.gradients import stationary_point
+from usfgw_jax.transport.methods.loop import Controls, run_unrolled
 from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 from usfgw_jax.transport.problem import Inputs, Problem
 from usfgw_jax.transport.solution import Solution, Status
-
-_WEIGHT_RULES = (
-    ("beta", checks.FRACTION),
-    ("tau", checks.WEIGHT_OR_INFINITY),
-    ("tau", checks.WEIGHT_OR_INFINITY),
-    ("epsilon", checks.WEIGHT),
-)
 
 
 class Arrays(NamedTuple):
@@ -94,12 +95,12 @@ def solve(
             `epsilon > 0`, and `"unroll"` differentiate the plan too.
     """
     arrays = check_arrays(k_vw, k_v, k_w, frame_prior, action_prior, init)
-    mode, numbers = check_settings(beta, tau, epsilon, tol, max_iterations, method, grad)
+    mode, numbers = pack_settings(beta, tau, epsilon, tol, max_iterations, method, grad)
     # Without padding to clear, a large matrix is spared a copy.
     unpadded = frame_prior is None and not is_operator(k_v)
     k_v = DenseKernel(arrays.k_v) if unpadded else arrays.k_v
     solution = solve_checked(mode, numbers, arrays._replace(k_v=k_v))
-    if not checks.is_traced(solution.status) and int(solution.status) == Status.FAILED:
+    if not is_traced(solution.status) and int(solution.status) == Status.FAILED:
         explain_failure(arrays)
     return solution
 
@@ -107,59 +108,34 @@ def solve(
 def check_arrays(
     k_vw: Any, k_v: Any, k_w: Any, frame_prior: Any, action_prior: Any, init: Any
 ) -> Arrays:
-    k_vw, k_v, k_w = checks.check_kernels(k_vw, k_v, k_w)
+    k_vw, k_v, k_w = check_kernels(k_vw, k_v, k_w)
     frames, actions = k_vw.shape
     start: tuple[Any, Any] | None = None
     if isinstance(init, Solution):
-        log_plan = checks.check_shape("init", init.log_plan, k_vw.shape, "as k_vw has")
+        log_plan = check_shape("init", init.log_plan, k_vw.shape, "as k_vw has")
         start = log_plan, init.action_potential
     elif init is not None:
-        plan = checks.check_shape("init", init, k_vw.shape, "as k_vw has")
-        checks.check_values("init", plan, checks.WEIGHT)
+        plan = check_shape("init", init, k_vw.shape, "as k_vw has")
+        check_values("init", plan, checks.WEIGHT)
         with np.errstate(divide="ignore"):
-            start = (jnp if checks.is_traced(plan) else np).log(plan), np.zeros(actions, np.float32)
-    frame_prior = checks.check_prior("frame_prior", frame_prior, frames)
-    action_prior = checks.check_prior("action_prior", action_prior, actions)
+            start = (jnp if is_traced(plan) else np).log(plan), np.zeros(actions, np.float32)
+    frame_prior = check_prior("frame_prior", frame_prior, frames)
+    action_prior = check_prior("action_prior", action_prior, actions)
     return Arrays(k_vw, k_v, k_w, frame_prior, action_prior, start)
 
 
-def check_settings(
+def pack_settings(
     beta: Any, tau: Any, epsilon: Any, tol: Any, max_iterations: Any, method: Any, grad: Any
 ) -> tuple[Mode, Any]:
     """The mode, and one array of `beta`, both `tau`, `epsilon`, `tol` and `max_iterations`."""
-    checks.check_choice("method", method, get_args(Method))
-    checks.check_choice("grad", grad, get_args(GradientMode))
-    if not isinstance(tau, tuple | list):
-        tau = checks.as_array("tau", tau)
-        tau = tuple(tau) if tau.ndim else (tau, tau)
-    if len(tau) != 2:
-        raise InputError(f"tau must be one number or (frames, actions), but has {len(tau)}.")
+    checks.check_settings(beta, tau, epsilon, tol, max_iterations, method, grad)
     if tol is None:
         tol = 1e-6 if grad == "implicit" else 1e-4
     if max_iterations is None:
         max_iterations = 3000 if method == "appendix" else 60 if grad == "unroll" else 500
-    numbers = [
-        checks.check_number(name, value, rule)
-        for (name, rule), value in zip(_WEIGHT_RULES, (beta, *tau, epsilon), strict=True)
-    ]
-    numbers.append(checks.check_number("tol", tol, checks.WEIGHT))
-    numbers.append(checks.check_number("max_iterations", max_iterations, checks.COUNT))
-
-    if grad == "unroll" and checks.is_traced(max_iterations):
-        raise InputError('grad="unroll" needs a max_iterations that is not traced.')
-    if grad == "implicit" and method == "appendix":
-        raise InputError('method="appendix" has no implicit gradient: use grad="unroll".')
+    numbers = [beta, *checks.both_sides(tau), epsilon, tol, max_iterations]
     mode = Mode(method, grad, int(max_iterations) if grad == "unroll" else None)
-    checks.check_values("epsilon", epsilon, _epsilon_rule(mode))
-    return mode, (jnp if checks.is_traced(numbers) else np).array(numbers, float)
-
-
-def _epsilon_rule(mode: Mode) -> checks.Rule:
-    if mode.grad == "implicit":
-        return 'positive for grad="implicit" (grad="unroll" needs no entropy)', lambda x: x > 0
-    if mode.method == "appendix":
-        return '0 for method="appendix", which has no entropy', lambda x: x == 0
-    return checks.WEIGHT
+    return mode, (jnp if is_traced(numbers) else np).array(numbers, float)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -173,7 +149,8 @@ def solve_checked(mode: Mode, numbers: Array, arrays: Arrays) -> Solution:
         lambda x: x if opaque(x) else x.astype(dtype), (numbers, arrays), is_leaf=opaque
     )
 
-    rules = [rule for _, rule in _WEIGHT_RULES] + [_epsilon_rule(mode)]
+    rules = checks.FRACTION, checks.WEIGHT_OR_INFINITY, checks.WEIGHT_OR_INFINITY, checks.WEIGHT
+    rules += (checks.epsilon_rule(mode.method, mode.grad),)
     values = [*numbers[:4], numbers[3]]
     valid = jnp.stack([holds(x) for (_, holds), x in zip(rules, values, strict=True)]).all()
     # A product spoils the gradients too, where a `where` would leave silent zeros.
@@ -194,7 +171,7 @@ def explain_failure(arrays: Arrays) -> None:
     sides = {"k_vw": (frames, actions), "k_v": (frames, frames), "k_w": (actions, actions)}
     for (name, real), kernel in zip(sides.items(), arrays[:3], strict=True):
         if not is_operator(kernel):
-            checks.check_values(name, np.where(np.outer(*real), kernel, 0), checks.FINITE)
+            check_values(name, np.where(np.outer(*real), kernel, 0), checks.FINITE)
     raise InputError(
         "The objective is not finite: a matrix-free k_v or init holds a NaN or a bad setting, "
         "or the kernels overflow their floating-point type."

@@ -1,19 +1,19 @@
 """Run either iteration until the certificate holds, or for a fixed number of steps."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport import appendix, badmm
-from usfgw_jax.transport.certificate import Iterate
+from usfgw_jax.transport.checks import Method
+from usfgw_jax.transport.methods import appendix, proximal
+from usfgw_jax.transport.methods.certificate import Iterate
 from usfgw_jax.transport.numerics import repeat, varying_like
 from usfgw_jax.transport.problem import Problem
 from usfgw_jax.transport.solution import Solution, Status
 
-Method = Literal["badmm", "appendix"]
-_METHODS: dict[Method, Any] = {"badmm": badmm, "appendix": appendix}
+_METHODS: dict[Method, Any] = {"badmm": proximal, "appendix": appendix}
 
 
 class Controls(NamedTuple):

@@ -1,6 +1,6 @@
 """Solve generated problems that the solver was not tuned on, and recheck it in float64.
 
-uv run python -m experiments.solver_robustness
+uv run python -m experiments.solver.robustness
 """
 
 from collections import Counter
@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 import usfgw_jax as uf
 from data_prep.command import run
-from experiments.solver_reference import Kernels, Objective
+from experiments.solver.reference import Kernels, Objective
 
 FAMILIES = ("rbf", "narrow rbf", "cosine", "distance", "log-probability", "asymmetric")
 MAX_FRAMES, MAX_ACTIONS = 400, 30

@@ -1,6 +1,6 @@
 """Time and memory for long videos with the temporal kernel, on generated kernels.
 
-uv run python -m experiments.solver_long
+uv run python -m experiments.solver.long
 """
 
 import resource
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import usfgw_jax as uf
-from experiments.solver_problems import generated_codes, random_labels
-from experiments.solver_timing import time_calls
+from experiments.solver.problems import generated_codes, random_labels
+from experiments.solver.timing import time_calls
 
 ACTIONS = 50
 

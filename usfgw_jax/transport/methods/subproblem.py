@@ -8,10 +8,10 @@ from jax import Array
 from jax.custom_derivatives import zero_from_primal
 from jax.scipy.linalg import cho_factor, cho_solve
 
-from usfgw_jax.transport.certificate import Iterate
+from usfgw_jax.transport.methods.certificate import Iterate
+from usfgw_jax.transport.methods.scaling import Search, column_sums, find_shift, row_masses
 from usfgw_jax.transport.numerics import TINY, matmul
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
-from usfgw_jax.transport.scaling import Search, column_sums, find_shift, row_masses
 
 _NEWTON_STEPS = 10
 _NEWTON_RADIUS = 3.0

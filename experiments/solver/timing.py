@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from experiments.solver_reference import Objective
+from experiments.solver.reference import Objective
 
 
 class Timing(NamedTuple):

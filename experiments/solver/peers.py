@@ -13,8 +13,8 @@ from ott.solvers import linear
 from ott.solvers.linear.sinkhorn import Sinkhorn
 from ott.solvers.quadratic.gromov_wasserstein import GromovWasserstein
 
-from experiments.solver_reference import Kernels
-from usfgw_jax.transport.buckets import bucket_sizes
+from experiments.solver.reference import Kernels
+from usfgw_jax.runtime.buckets import bucket_sizes
 
 
 def pot_plan(kernels: Kernels, beta: float, **options: Any) -> np.ndarray:

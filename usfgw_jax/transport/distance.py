@@ -11,10 +11,11 @@ from jax.typing import ArrayLike
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport import checks
+from usfgw_jax.transport.arrays import check_matrix, check_prior, check_values, is_traced
 from usfgw_jax.transport.kernels import Codes, KernelName, as_points, compare, frame_kernel
 from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
 from usfgw_jax.transport.solution import Solution
-from usfgw_jax.transport.solver import solve
+from usfgw_jax.transport.solve import solve
 
 
 def distance(
@@ -46,8 +47,8 @@ def distance(
     if frames[0].shape[1] != actions[0].shape[1]:
         widths = f"{frames[0].shape[1]} and {actions[0].shape[1]}"
         raise InputError(f"frame_codes and action_codes must be equally wide, not {widths}.")
-    bandwidth = checks.check_number("bandwidth", bandwidth, checks.POSITIVE)
-    order_weight = checks.check_number("order_weight", order_weight, checks.WEIGHT)
+    checks.check_number("bandwidth", bandwidth, checks.POSITIVE)
+    checks.check_number("order_weight", order_weight, checks.WEIGHT)
     kernels = _kernels(kernel, frames, actions, frame_prior, action_prior, bandwidth, order_weight)
     return solve(*kernels, frame_prior=frame_prior, action_prior=action_prior, **keywords)
 
@@ -55,14 +56,14 @@ def distance(
 def _check_codes(side: str, codes: Codes, prior: Any) -> tuple[tuple, Any]:
     name = f"{side}_codes"
     given = codes if isinstance(codes, tuple) else (codes,)
-    parts = tuple(checks.check_matrix(name, part, f"{side}s by channels") for part in given)
+    parts = tuple(check_matrix(name, part, f"{side}s by channels") for part in given)
     if isinstance(codes, tuple) and (len(parts) != 2 or parts[0].shape != parts[1].shape):
         raise InputError(f"A tuple of {name} must be (mean, deviation), both of one shape.")
-    prior = checks.check_prior(f"{side}_prior", prior, len(parts[0]))
-    if not checks.is_traced((parts, prior)):
+    prior = check_prior(f"{side}_prior", prior, len(parts[0]))
+    if not is_traced((parts, prior)):
         for part in parts:
             real = np.asarray(prior)[:, None] > 0
-            checks.check_values(name, np.where(real, part, 0), checks.FINITE)
+            check_values(name, np.where(real, part, 0), checks.FINITE)
     return parts, prior
 
 

@@ -5,6 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 
+def round_up(size: int, per_octave: int, least_step: int = 4) -> int:
+    """The next size of a ladder that has `per_octave` even steps between two powers of two.
+
+    >>> round_up(65, 1), round_up(65, 4), round_up(5, 8)
+    (128, 80, 8)
+    """
+    step = max(least_step, (1 << max(0, size.bit_length() - 1)) // per_octave)
+    return max(1, -(-size // step)) * step
+
+
 def bucket_sizes(
     lengths: Sequence[int], count: int = 4, *, power: float = 1.0, multiple: int = 8
 ) -> list[int]:

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from experiments.solver_reference import Objective
+from experiments.solver.reference import Objective
 from tests.transport.cases import asymmetric_kernels, kernels, l1, padded, priors
-from usfgw_jax.transport.buckets import bucket_sizes
+from usfgw_jax.runtime.buckets import bucket_sizes
 
 SHAPES = [(24, 5), (17, 2), (13, 8), (20, 5), (16, 5)] * 9
 

@@ -1,6 +1,6 @@
 """Time the solver beside POT and ott-jax, on the same objective and at the same accuracy.
 
-uv run python -m experiments.solver_speed [--labels BREAKFAST] [--trained RUN DATASET]
+uv run python -m experiments.solver.speed [--labels BREAKFAST] [--trained RUN DATASET]
 """
 
 from collections.abc import Callable, Sequence
@@ -14,10 +14,9 @@ import numpy as np
 
 import usfgw_jax as uf
 from data_prep.command import run
-from experiments import solver_peers as peers
-from experiments import solver_problems as problems
-from experiments.solver_reference import Kernels, Objective
-from experiments.solver_timing import excess, print_times, race, time_calls
+from experiments.solver import peers, problems
+from experiments.solver.reference import Kernels, Objective
+from experiments.solver.timing import excess, print_times, race, time_calls
 from usfgw_jax.transport.entropic import entropic_transport
 
 Case = Literal["exact", "baselines", "entropic", "large", "gradient", "grid"]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport.certificate import Certificate, Iterate
+from usfgw_jax.transport.methods.certificate import Certificate, Iterate
+from usfgw_jax.transport.methods.subproblem import DEPTH, proximal_plan
 from usfgw_jax.transport.problem import Plan, Problem
-from usfgw_jax.transport.subproblem import DEPTH, proximal_plan
 
 _FIRST_TOLERANCE = 1e-2
 _TILT = 0.3

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from usfgw_jax.transport.certificate import Iterate
+from usfgw_jax.transport.methods.certificate import Iterate
 from usfgw_jax.transport.numerics import log_sum_exp
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
 
