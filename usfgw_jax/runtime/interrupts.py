@@ -1,4 +1,4 @@
-"""Hold back Ctrl-C and SIGTERM until training has saved."""
+"""Hold back Ctrl-C and SIGTERM until work is safe."""
 
 import signal
 import threading
@@ -25,6 +25,15 @@ def deferred_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Finish a short block before a signal takes its usual course."""
+    with deferred_signals() as received:
+        yield
+    for number in received:
+        signal.raise_signal(number)
 
 
 def stop_for(number: int) -> BaseException:
