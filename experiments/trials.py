@@ -30,7 +30,7 @@ from usfgw_jax.data.truth import read_truth
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.metrics import score
 from usfgw_jax.files import write_text
-from usfgw_jax.training.fingerprint import Example, fingerprint
+from usfgw_jax.training.run.fingerprint import Example, fingerprint
 
 logger = logging.getLogger(__name__)
 

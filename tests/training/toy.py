@@ -7,9 +7,9 @@ import optax
 
 from usfgw_jax.data.features.files import array_features
 from usfgw_jax.runtime.devices import batch_positions, whole_batch
-from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description, flatten
+from usfgw_jax.training.run.fingerprint import Example
 from usfgw_jax.training.task import Outcome, Task, Variables
 
 WEIGHTS = np.array([1.0, -2.0, 0.5], np.float32)

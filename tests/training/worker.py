@@ -16,7 +16,8 @@ from usfgw_jax.errors import InputError
 from usfgw_jax.runtime import hosts
 from usfgw_jax.runtime.cluster import Cluster
 from usfgw_jax.runtime.devices import map_examples
-from usfgw_jax.training import checkpoints, loop
+from usfgw_jax.training import loop
+from usfgw_jax.training.run import checkpoints
 
 
 def save_after_every_step():

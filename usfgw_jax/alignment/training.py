@@ -17,9 +17,9 @@ from usfgw_jax.alignment.weak_labels import Labels, warn_of_ambiguity
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.data.features.columns import column_record
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
+from usfgw_jax.training.run.fingerprint import Example
 
 InMemory = tuple[Sequence[ArrayLike], Sequence[Iterable[str]]]
 

@@ -13,9 +13,9 @@ from usfgw_jax.retrieval.inputs import require_width
 from usfgw_jax.retrieval.parts import training_and_validation
 from usfgw_jax.retrieval.retriever import Collection, Retriever, checksum
 from usfgw_jax.retrieval.task import RetrievalTask
-from usfgw_jax.training.fingerprint import Example
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
+from usfgw_jax.training.run.fingerprint import Example
 from usfgw_jax.video.origin import UNKNOWN, Origin
 
 logger = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ from usfgw_jax.runtime.devices import to_host
 from usfgw_jax.runtime.hosts import gather_hosts, on_first_host
 from usfgw_jax.runtime.interrupts import deferred_signals, stop_for
 from usfgw_jax.runtime.prefetch import single_threaded_blas
-from usfgw_jax.training.checkpoints import Checkpoint
-from usfgw_jax.training.fingerprint import differences, fingerprint
 from usfgw_jax.training.model import Description, Model, flatten, unflatten
-from usfgw_jax.training.run import Run
+from usfgw_jax.training.run.checkpoints import Checkpoint
+from usfgw_jax.training.run.fingerprint import differences, fingerprint
+from usfgw_jax.training.run.folder import Run
 from usfgw_jax.training.task import Task
 from usfgw_jax.training.trainer import Trainer
 

@@ -11,10 +11,10 @@ import numpy as np
 import safetensors.numpy
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.training.record import FORMAT, RECORD, make_record, read_record
+from usfgw_jax.training.run.record import FORMAT, RECORD, make_record, read_record
 
 if TYPE_CHECKING:
-    from usfgw_jax.training.fingerprint import Example
+    from usfgw_jax.training.run.fingerprint import Example
 
 Arrays = dict[str, Any]  # nested dictionaries of arrays
 

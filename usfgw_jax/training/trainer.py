@@ -11,9 +11,9 @@ from usfgw_jax.errors import InputError
 from usfgw_jax.runtime.devices import Placement, to_host
 from usfgw_jax.runtime.prefetch import prefetch
 from usfgw_jax.training.batches import Schedule, Share
-from usfgw_jax.training.checkpoints import Checkpoint
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.progress import Progress
+from usfgw_jax.training.run.checkpoints import Checkpoint
 from usfgw_jax.training.step import Inputs, Learner, build_step, load_inputs
 from usfgw_jax.training.task import Task, Variables
 

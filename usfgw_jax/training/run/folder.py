@@ -11,10 +11,10 @@ import filelock
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import atomic_path, flush_to_disk, require_folder_or_nothing, write_text
-from usfgw_jax.training.checkpoints import Checkpoint, Checkpoints
-from usfgw_jax.training.fingerprint import data_differences, differences
 from usfgw_jax.training.model import MODEL, Model, load_model
-from usfgw_jax.training.record import RECORD, read_record, to_json
+from usfgw_jax.training.run.checkpoints import Checkpoint, Checkpoints
+from usfgw_jax.training.run.fingerprint import data_differences, differences
+from usfgw_jax.training.run.record import RECORD, read_record, to_json
 
 logger = logging.getLogger(__name__)
 
