@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from data_prep.common import require_files
-from usfgw_jax.data.captions import Caption
 from usfgw_jax.data.folder.write import new_folder
 from usfgw_jax.data.names import FEATURE_SUFFIXES
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Settings, write_settings
 from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import Caption
 
 logger = logging.getLogger(__name__)
 

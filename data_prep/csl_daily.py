@@ -4,9 +4,9 @@ from pathlib import Path
 
 from data_prep.captions import write_with_links
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption, split_name
 from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import Caption, split_name
 
 
 def convert(release: Path, /, out: Path, features: Path | None = None) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from data_prep.captions import write_with_arrays
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption, split_name
 from usfgw_jax.data.features.matrices import open_matrix
 from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import Caption, split_name
 
 
 def convert(

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from data_prep.captions import write_with_arrays
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import Caption
 
 
 def convert(dataset: Path, /, out: Path, split: int = 1) -> None:

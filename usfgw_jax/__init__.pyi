@@ -4,10 +4,9 @@ from .alignment.config import Config as Config
 from .alignment.decoding import Alignment as Alignment
 from .alignment.losses import EncodedVideo as EncodedVideo
 from .alignment.training import train as train
-from .data.captions import captioned_videos as captioned_videos
+from .check import check_dataset as check_dataset
 from .data.dataset import Dataset as Dataset
 from .data.features.files import open_features as open_features
-from .data.folder.check import check_dataset as check_dataset
 from .data.folder.open import open_dataset as open_dataset
 from .data.generated import generate_dataset as generate_dataset
 from .data.truth import read_truth as read_truth
@@ -21,6 +20,7 @@ from .evaluation.report.figures import plot_timelines as plot_timelines
 from .evaluation.report.writing import write_report as write_report
 from .models.autoencoders import ActionAutoencoder as ActionAutoencoder
 from .models.autoencoders import FrameAutoencoder as FrameAutoencoder
+from .retrieval.captions import captioned_videos as captioned_videos
 from .retrieval.config import RetrievalConfig as RetrievalConfig
 from .retrieval.retriever import Retriever as Retriever
 from .retrieval.retriever import load_retriever as load_retriever

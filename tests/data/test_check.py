@@ -1,8 +1,8 @@
 import numpy as np
 
 from tests.data.folders import LABELS, nn_viterbi, own, write
+from usfgw_jax.check import check_dataset
 from usfgw_jax.cli.main import main
-from usfgw_jax.data.folder.check import check_dataset
 
 
 def test_a_sound_dataset(tmp_path, capsys):

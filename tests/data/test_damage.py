@@ -9,7 +9,7 @@ import pytest
 
 from tests.data.folders import MAPPING, own, values, write
 from tests.data.test_truth import BORIS, SECONDS, elan
-from usfgw_jax.data.folder.check import check_dataset
+from usfgw_jax.check import check_dataset
 from usfgw_jax.errors import InputError
 
 

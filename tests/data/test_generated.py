@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from usfgw_jax.data.folder.check import check_dataset
+from usfgw_jax.check import check_dataset
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.generated import generate_dataset

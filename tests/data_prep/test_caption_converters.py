@@ -7,8 +7,8 @@ import pytest
 
 from data_prep import csl_daily, how2sign, mboshi, phoenix, transcript_captions
 from tests.data.folders import write
-from usfgw_jax.data.captions import open_captions, read_captions
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import open_captions, read_captions
 
 VIDEO_MAP = "index|name|length|gloss|char|word|postag\n"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from data_prep.captions import write_with_arrays
-from usfgw_jax.data.captions import Caption
+from usfgw_jax.retrieval.captions import Caption
 from usfgw_jax.retrieval.config import RetrievalConfig
 
 WORDS = ["rain", "snow", "wind", "north", "south", "today", "облако", "雨", "雪", "ήλιος"]

@@ -9,7 +9,7 @@ import pytest
 import usfgw_jax as uf
 from tests.retrieval.signs import POSES, TINY, WORDS, perform, sentences
 from usfgw_jax.cli.main import main
-from usfgw_jax.data.captions import open_captions
+from usfgw_jax.retrieval.captions import open_captions
 from usfgw_jax.retrieval.encoders import _normal_draws
 from usfgw_jax.retrieval.parts import training_and_validation
 from usfgw_jax.retrieval.retriever import Retriever

@@ -13,7 +13,7 @@ def check(dataset: Path, /, options: DatasetFlags, truth: TruthFlags) -> None:
     Args:
         dataset: The dataset's folder.
     """
-    from usfgw_jax.data.folder.check import check_dataset
+    from usfgw_jax.check import check_dataset
 
     findings = check_dataset(dataset, **asdict(options), **asdict(truth))
     print(findings)

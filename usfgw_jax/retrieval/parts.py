@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from usfgw_jax.data.captions import CaptionedVideo
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import CaptionedVideo
 from usfgw_jax.retrieval.tokenizer import normalise
 
 logger = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
-from usfgw_jax.data.captions import CaptionedVideo, InMemory, in_memory, open_captions
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.features.columns import require_column_order
 from usfgw_jax.data.features.files import array_features, open_features
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import CaptionedVideo, InMemory, in_memory, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.embedder import Embedder, in_blocks, score_blocks
 from usfgw_jax.retrieval.inputs import Text, VideoInput, require_width, restore_text_input

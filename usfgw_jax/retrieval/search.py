@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from usfgw_jax.data.captions import SPLITS, CaptionedVideo
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import SPLITS, CaptionedVideo
 from usfgw_jax.retrieval.embedder import in_blocks
 from usfgw_jax.retrieval.inputs import Text
 from usfgw_jax.retrieval.parts import with_captions

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import optax
 
-from usfgw_jax.data.captions import CaptionedVideo
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.features.files import array_features
+from usfgw_jax.retrieval.captions import CaptionedVideo
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.embedder import Embedder, build_encoders
 from usfgw_jax.retrieval.inputs import Padded, VideoInput, learn_text_input, pad

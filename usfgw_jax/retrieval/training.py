@@ -4,10 +4,10 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from usfgw_jax.data.captions import CaptionedVideo, in_memory, open_captions
 from usfgw_jax.data.features.columns import column_record
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import CaptionedVideo, in_memory, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.inputs import require_width
 from usfgw_jax.retrieval.parts import training_and_validation

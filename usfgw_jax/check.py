@@ -10,7 +10,6 @@ from statistics import median
 import numpy as np
 from tqdm import tqdm
 
-from usfgw_jax.data.captions import open_captions
 from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.data.folder.splits import read_part
 from usfgw_jax.data.folder.survey import Survey, survey
@@ -19,6 +18,7 @@ from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.data.tables.rows import find_table
 from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
+from usfgw_jax.retrieval.captions import open_captions
 
 _VALUES_AT_ONCE = 2**24
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.data.folders import write
-from usfgw_jax.data.captions import open_captions
 from usfgw_jax.errors import InputError
+from usfgw_jax.retrieval.captions import open_captions
 
 HEADER = "id\tsplit\ttext\n"
 FEATURES = {"features/-a.1.npy": np.ones((5, 3)), "features/b.npy": np.ones((7, 3))}

@@ -1,6 +1,6 @@
 """Test scores of the default retrieval model over several seeds, and the CPU time of training.
 
-uv run python -m experiments.retrieval_accuracy DATASET...
+uv run python -m experiments.retrieval.accuracy DATASET...
 """
 
 import time

@@ -1,6 +1,6 @@
 """What each part of the retrieval model adds, on sentences held out from the training part.
 
-uv run python -m experiments.retrieval_ablation DATASET
+uv run python -m experiments.retrieval.ablation DATASET
 """
 
 import time
@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from data_prep.command import run
-from experiments.retrieval_accuracy import in_percent
+from experiments.retrieval.accuracy import in_percent
 from experiments.trials import write_csv
-from usfgw_jax.data.captions import open_captions
+from usfgw_jax.retrieval.captions import open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.parts import hold_out, number_sentences
 from usfgw_jax.retrieval.training import train_retrieval

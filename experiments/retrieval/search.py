@@ -1,6 +1,6 @@
 """Time and memory of searching a large collection, made by repeating a dataset's videos.
 
-    uv run python -m experiments.retrieval_search RUN DATASET
+    uv run python -m experiments.retrieval.search RUN DATASET
 
 The first call makes and encodes the collection. Call it again to see a program that finds the codes
 on disk. It measures speed only: a repeated collection says nothing about accuracy.
@@ -17,7 +17,7 @@ import numpy as np
 
 from data_prep.captions import write_with_arrays
 from data_prep.command import run
-from usfgw_jax.data.captions import Caption, open_captions
+from usfgw_jax.retrieval.captions import Caption, open_captions
 from usfgw_jax.retrieval.retriever import load_retriever
 from usfgw_jax.retrieval.search import SearchIndex
 

@@ -1,6 +1,6 @@
 """Whether `search` puts words on their true frames, with and without the word loss.
 
-    uv run python -m experiments.retrieval_words DATASET
+    uv run python -m experiments.retrieval.words DATASET
 
 Retrieval never sees frame labels, so the training videos are scored and the test part is not read.
 """
@@ -13,8 +13,8 @@ import numpy as np
 
 from data_prep import transcript_captions
 from data_prep.command import run
-from usfgw_jax.data.captions import CaptionedVideo, open_captions
 from usfgw_jax.data.truth import read_truth
+from usfgw_jax.retrieval.captions import CaptionedVideo, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.retriever import Retriever
 from usfgw_jax.retrieval.search import SearchIndex
