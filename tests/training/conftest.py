@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.training.toy import Toy
-from usfgw_jax.training import loop
+from usfgw_jax.training import saving
 
 
 @pytest.fixture(scope="session")
@@ -19,9 +19,10 @@ def unbroken(tmp_path_factory):
 def _interrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("interrupted")
     task = Toy(after_load=lambda step: step == 12 and os.kill(os.getpid(), signal.SIGINT))
+    task.steps_per_dispatch = 1
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
-        patch.setattr(loop, "_TRAINING_PER_SAVING", 0)
+        patch.setattr(saving, "SECONDS_BETWEEN_SAVES", 0)
+        patch.setattr(saving, "_TRAINING_PER_SAVING", 0)
         task.fit(folder)
     return folder
 

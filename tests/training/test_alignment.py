@@ -16,8 +16,10 @@ from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.generated import generate_dataset
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT
 from usfgw_jax.training.batches import Schedule
+from usfgw_jax.training.dispatches import gather_dispatches
 from usfgw_jax.training.model import load_model
-from usfgw_jax.training.step import Learner, build_step, load_inputs
+from usfgw_jax.training.optimizer import StorableOptimizer
+from usfgw_jax.training.step import Constants, Learner, build_steps
 
 COMMAND = "import sys; from usfgw_jax.cli.main import main; sys.exit(main())"
 KILLED = "from tests.training.worker import *; kill_in_the_third_save();" + COMMAND
@@ -92,34 +94,38 @@ def placed(tree, sharding):
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
 
 
-def equations(jaxpr, in_loop=False):
+def equations(jaxpr, loops=0):
     for equation in jaxpr.eqns:
-        yield equation, in_loop
+        yield equation, loops
         for inner in jaxprs_in_params(equation.params):
-            yield from equations(inner, in_loop or equation.primitive.name in ("while", "scan"))
+            yield from equations(inner, loops + (equation.primitive.name in ("while", "scan")))
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_the_step_lowers_for_accelerators_and_its_loops_never_synchronise(preset, dataset):
     rounds = {"warm_start_rounds": 1} if preset == "default" else {}
     task, _ = prepare(open_dataset(dataset), Config.preset(preset, **rounds))
-    params, state, rows = task.start()
-    [share] = Schedule(task.examples, 8, 0).shares(range(1), 8, slice(None))
-    learner = Learner(params, jax.eval_shape(task.optimizer.init, params), rows)
+    params, state, rows = task.start(*list(task.prepare(None))[-1:])
+    shares = Schedule(task.examples, 8, 0).shares(range(1), 8, slice(None))
+    [(_, shape, inputs)] = gather_dispatches(task, shares, state, ragged=False)
+    optimizer = StorableOptimizer(task.optimizer, params)
+    learner = Learner(params, jax.eval_shape(optimizer.init, params), rows)
+    constants = Constants(state, task.resident(state), np.zeros(2, np.uint32))
     mesh = AbstractMesh((4,), (AXIS,))
-    inputs = placed(load_inputs(task, share, state), NamedSharding(mesh, SPLIT))
-    arguments = *placed((learner, state), NamedSharding(mesh, COPIED)), inputs
-    step = build_step(task, mesh)
+    inputs = placed(inputs, NamedSharding(mesh, SPLIT))
+    arguments = shape, *placed((learner, constants), NamedSharding(mesh, COPIED)), inputs
+    step = build_steps(task, optimizer, mesh)
 
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*arguments)
     assert exported.nr_devices == 4
     assert "callback" not in exported.mlir_module()
 
     found = list(equations(step.trace(*arguments).jaxpr))
-    inside = {equation.primitive.name for equation, in_loop in found if in_loop}
-    outside = {equation.primitive.name for equation, in_loop in found if not in_loop}
+    # The outermost loop is the one over steps.
+    inside = {equation.primitive.name for equation, loops in found if loops > 1}
+    outside = {equation.primitive.name for equation, loops in found if loops == 1}
     assert "psum" in outside
-    assert bool(inside) or preset == "default"
+    assert bool(inside) == (preset == "paper")
     assert not {name for name in inside if name.startswith(("psum", "pmax", "pmin", "all_"))}
     precisions = [e.params["precision"] for e, _ in found if "precision" in e.params]
     assert precisions

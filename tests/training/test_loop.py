@@ -8,9 +8,10 @@ import optax
 import pytest
 from threadpoolctl import threadpool_info
 
-from tests.training.toy import WEIGHTS, Toy, assert_same_model
+from tests.training.toy import WEIGHTS, Prepared, Toy, assert_same_model
 from usfgw_jax.errors import InputError
 from usfgw_jax.runtime.prefetch import prefetch
+from usfgw_jax.training import trainer
 from usfgw_jax.training.batches import Schedule
 from usfgw_jax.training.task import Outcome
 
@@ -162,7 +163,7 @@ def test_each_announced_shape_compiles_once(caplog):
 
     with jax.log_compiles():
         Ragged(steps=9).fit()
-    assert caplog.text.count("Compiling jit(step)") == 2
+    assert caplog.text.count("Compiling jit(steps)") == 2
 
 
 def test_prefetch_keeps_order_and_stays_a_few_items_ahead():
@@ -170,3 +171,67 @@ def test_prefetch_keeps_order_and_stays_a_few_items_ahead():
     results = prefetch(lambda item: -item, source, workers=2)
     assert [next(results) for _ in range(3)] == [0, -1, -2]
     assert next(source) < 10
+
+
+@pytest.mark.parametrize("steps_per_dispatch", [1, 5])
+def test_the_model_does_not_depend_on_how_steps_are_dispatched(steps_per_dispatch, unbroken):
+    task = Toy()
+    task.steps_per_dispatch = steps_per_dispatch
+    assert_same_model(task.fit(), unbroken[1])
+
+
+def test_resident_data_travels_once_and_many_steps_share_a_dispatch(monkeypatch):
+    sent, generators = [], []
+    build_steps, default_rng = trainer.build_steps, np.random.default_rng
+
+    def build_counted(*arguments):
+        steps = build_steps(*arguments)
+
+        def counted(shape, *arrays):
+            sent.append([x.shape for x in jax.tree.leaves(arrays) if not isinstance(x, jax.Array)])
+            return steps(shape, *arrays)
+
+        return counted
+
+    task = Prepared()
+    monkeypatch.setattr(trainer, "build_steps", build_counted)
+    monkeypatch.setattr(np.random, "default_rng", lambda x: generators.append(x) or default_rng(x))
+    np.testing.assert_allclose(task.fit().arrays["params"]["weights"], WEIGHTS, atol=0.05)
+    assert sent == [[(5, 32, 4)]] * 4  # for 100 steps: one array of indices each
+    assert len(generators) <= 34 + 1  # a shuffle an epoch, and one to find the shapes
+
+
+def test_each_example_of_each_step_and_seed_has_its_own_key():
+    class Drawing(Prepared):
+        batch_size, steps = 13, 40
+
+        def start(self, prepared=None):
+            return super().start(prepared)._replace(rows={"draws": np.zeros((13, 40), np.float32)})
+
+        def loss(self, params, state, batch):
+            draws = jax.vmap(jax.random.normal)(batch.keys)
+            rows = {"draws": batch.rows["draws"].at[:, batch.step].set(draws)}
+            return super().loss(params, state, batch)._replace(rows=rows)
+
+        def finish(self, variables):
+            return variables.rows
+
+    first, second = Drawing(), Drawing()
+    second.seed = 1
+    draws = np.stack([task.fit().arrays["draws"] for task in (first, second)])
+    assert len(np.unique(draws)) == draws.size
+    for axis in range(3):
+        assert abs(np.mean(draws * np.roll(draws, 1, axis))) < 0.15
+
+
+def test_a_loss_is_told_the_shape_of_its_batch():
+    class Ragged(Prepared):
+        def shape(self, whole):
+            return len(whole)
+
+        def loss(self, params, state, batch):
+            outcome = super().loss(params, state, batch)
+            wrong = jnp.zeros(batch.shape).size != batch.real.sum()
+            return outcome._replace(metrics={"unconverged": wrong & batch.real})
+
+    assert Ragged().fit().unconverged_solves == 0

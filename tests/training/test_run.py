@@ -1,16 +1,20 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import filelock
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
 
 from tests.training.processes import launch, wait
-from tests.training.toy import Toy, assert_same_model
+from tests.training.toy import Prepared, Toy, assert_same_model, interrupt_at
 from usfgw_jax.errors import InputError
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import load_model
@@ -21,7 +25,7 @@ def contents(folder):
 
 
 def checkpoints(folder):
-    return sorted((folder / "checkpoints").glob("[0-9]*"))
+    return sorted((folder / "checkpoints").glob("[0-9]" * 8))
 
 
 def assert_resumes_as_unbroken(folder, unbroken):
@@ -58,7 +62,7 @@ def test_a_process_that_ends_early_resumes_exactly(trouble, status, message, tmp
 
 
 def flip_a_bit(checkpoint):
-    path, content = max(contents(checkpoint / "d").items(), key=lambda item: len(item[1]))
+    path, content = max(contents(checkpoint / "default/d").items(), key=lambda item: len(item[1]))
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
 
 
@@ -68,7 +72,7 @@ def truncate_files(checkpoint):
 
 
 @pytest.mark.parametrize(
-    "damage", [flip_a_bit, truncate_files, lambda path: (path / "_METADATA").unlink()]
+    "damage", [flip_a_bit, truncate_files, lambda path: (path / "default/_METADATA").unlink()]
 )
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage, interrupted, unbroken, caplog):
     older, newest = checkpoints(interrupted)
@@ -215,7 +219,7 @@ def test_a_model_opens_without_jax_or_orbax(unbroken):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "has format 2.*upgrade"),
+        ('"format_version": 2', '"format_version": 3', "has format 3.*upgrade"),
         ('"alignment"', '"retrieval"', "a run for retrieval, not for alignment"),
         ('"settings"', '"other"', "no valid 'settings'"),
         ('"width": 3', '"width": 4', "has changed since training"),
@@ -230,7 +234,113 @@ def test_a_run_that_cannot_be_opened_says_why(old, new, message, finished):
 
 
 def test_a_missing_or_unfinished_run_says_so(interrupted):
-    with pytest.raises(InputError, match=r"is unfinished.*--resume"):
+    with pytest.raises(InputError, match=r"is unfinished.*resume=True"):
         load_model(interrupted, "alignment")
     with pytest.raises(InputError, match="no such folder"):
         load_model(interrupted / "nowhere", "alignment")
+
+
+@pytest.fixture(scope="module")
+def prepared():
+    return Prepared().fit()
+
+
+@pytest.mark.parametrize("last_round", [2, 4])
+def test_a_signal_in_the_warm_start_loses_no_round(last_round, prepared, tmp_path):
+    with pytest.raises(SystemExit):
+        Prepared(interrupt_at(last_round, signal.SIGTERM)).fit(tmp_path)
+    with pytest.raises(InputError, match="already holds a run"):
+        Prepared().fit(tmp_path)
+    task = Prepared()
+    assert_same_model(task.fit(tmp_path, resume=True), prepared)
+    assert task.rounds == list(range(last_round + 1, 5))
+
+
+def test_learnt_facts_join_the_model_and_do_not_hinder_resuming(tmp_path):
+    models = [Prepared().fit(tmp_path), Prepared().fit(tmp_path, resume=True)]
+    for model in (*models, load_model(tmp_path, "alignment")):
+        assert model.about == {"width": 30, "rounds": 4}
+
+
+def test_the_old_model_stays_until_its_replacement_is_finished(finished, unbroken):
+    def replacement(**options):
+        task = Toy(steps=30, **options)
+        task.steps_per_dispatch = 2
+        return task
+
+    with pytest.raises(KeyboardInterrupt):
+        replacement(after_load=interrupt_at(12)).fit(finished, overwrite=True)
+    assert_same_model(load_model(finished, "alignment"), unbroken[1])
+    task = replacement()
+    task.fit(finished, resume=True)
+    assert task.starts == 0
+    assert_same_model(load_model(finished, "alignment"), Toy(steps=30).fit())
+    assert {path.name for path in finished.glob("[!.]*")} == {
+        *("run.json", "data.json", "model.safetensors", "metrics.jsonl", "checkpoints")
+    }
+
+
+def test_any_optax_optimiser_resumes_exactly(tmp_path):
+    """This one holds a random key, masked moments, half precision and a history of the loss."""
+
+    def task(**options):
+        toy = Toy(**options)
+        toy.steps_per_dispatch = 2
+        toy.optimizer = optax.chain(
+            optax.add_noise(0.01, 0.5, key=jax.random.key(3)),
+            optax.masked(optax.ema(0.5), lambda params: jax.tree.map(lambda _: False, params)),
+            optax.inject_hyperparams(optax.adam, "mu_dtype")(0.05, mu_dtype=jnp.bfloat16),
+            optax.contrib.reduce_on_plateau(patience=2),
+        )
+        return toy
+
+    with pytest.raises(KeyboardInterrupt):
+        task(after_load=interrupt_at(12)).fit(tmp_path)
+    resumed = task()
+    assert_same_model(resumed.fit(tmp_path, resume=True), task().fit())
+    assert resumed.starts == 0
+
+
+def upgrade(stored):
+    def renamed(arrays):
+        return arrays and arrays | {"state": arrays["state"] | {"added": np.float32(7)}}
+
+    settings, about = stored.settings | {"added": (1, 2)}, stored.about | {"added": True}
+    return type(stored)(settings, about, renamed(stored.model), renamed(stored.checkpoint))
+
+
+@pytest.mark.parametrize("state", ["finished", "unfinished"])
+def test_a_run_of_format_1_is_upgraded_and_resumes(state, tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format_1") / state, tmp_path / "run")
+
+    def resume(task):
+        task.steps_per_dispatch = 1
+        description = replace(task.describe(added=(1, 2)), upgrade=upgrade)
+        description.about["added"] = True
+        return fit(task, description, folder, resume=True)
+
+    if state == "unfinished":  # and then it holds a checkpoint of each format
+        with pytest.raises(KeyboardInterrupt):
+            resume(Toy(after_load=interrupt_at(16)))
+    task = Toy()
+    for model in (resume(task), load_model(folder, "alignment", upgrade)):
+        assert (model.settings["added"], model.about["added"]) == ([1, 2], True)
+        assert model.arrays["state"]["added"] == 7
+        assert model.arrays["rows"]["visits"].tolist() == [8] * 13
+    assert task.starts == 0
+
+
+def test_training_leaves_the_root_logger_alone(tmp_path):
+    program = (
+        "import logging, sys, usfgw_jax as uf; from tests.training.toy import Toy;"
+        "uf.train; Toy(steps=1).fit(sys.argv[1]); assert not logging.root.handlers"
+    )
+    wait(launch("-c", program, tmp_path))
+
+
+def test_a_bucket_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    task = Toy()
+    with pytest.raises(InputError, match="gs://bucket/run is not a local path"):
+        task.fit("gs://bucket/run")
+    assert (task.starts, list(tmp_path.iterdir())) == (0, [])

@@ -1,5 +1,8 @@
 """A small task on generated data that uses everything the loop offers."""
 
+import os
+import signal
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,7 +31,7 @@ class Toy(Task):
         self.inputs = np.random.default_rng(1).normal(size=(self.examples, 3)).astype(np.float32)
         self.starts, self.loaded = 0, []
 
-    def start(self):
+    def start(self, prepared=None):
         self.starts += 1
         return Variables(
             params={"linear": {"weights": np.full(3, 0.1, np.float32)}},
@@ -73,6 +76,43 @@ class Toy(Task):
 
     def fit(self, out=None, **options):
         return fit(self, self.describe(), out, **options)
+
+
+class Prepared(Task):
+    """Rounds of work before the first step, and data that stays on the devices."""
+
+    examples, batch_size, seed, steps = 13, 5, 0, 100
+    optimizer = optax.adam(0.05)
+    describe, fit = Toy.describe, Toy.fit
+
+    def __init__(self, after_round=lambda count: None):
+        self.inputs, self.after_round, self.rounds = Toy().inputs, after_round, []
+
+    def prepare(self, saved):
+        state = saved or {"rounds": np.int32(0), "guess": np.zeros(3, np.float32)}
+        while state["rounds"] < 4:
+            state = {"rounds": state["rounds"] + 1, "guess": (state["guess"] + WEIGHTS) / 3}
+            self.rounds.append(int(state["rounds"]))
+            self.after_round(state["rounds"])
+            yield state
+
+    def start(self, prepared=None):
+        return Variables({"weights": prepared["guess"]}, {"rounds": prepared["rounds"]}, {})
+
+    def resident(self, state):
+        return self.inputs
+
+    def loss(self, params, state, batch):
+        draws = jax.vmap(jax.random.uniform)(batch.keys)
+        errors = batch.resident[batch.indices] @ (params["weights"] - WEIGHTS) + 0.01 * draws
+        return Outcome(errors**2, {})
+
+    def facts(self, variables):
+        return {"rounds": variables.state["rounds"], "width": 30}
+
+
+def interrupt_at(moment, number=signal.SIGINT):
+    return lambda now: now == moment and os.kill(os.getpid(), number)
 
 
 def assert_same_model(model, expected, tolerance=0.0):

@@ -16,12 +16,14 @@ from usfgw_jax.errors import InputError
 from usfgw_jax.runtime import hosts
 from usfgw_jax.runtime.cluster import Cluster
 from usfgw_jax.runtime.devices import map_examples
-from usfgw_jax.training import loop
-from usfgw_jax.training.run import checkpoints
+from usfgw_jax.training import saving
+from usfgw_jax.training.run import folder
+from usfgw_jax.training.task import Task
 
 
 def save_after_every_step():
-    loop.SECONDS_BETWEEN_SAVES = loop._TRAINING_PER_SAVING = 0
+    saving.SECONDS_BETWEEN_SAVES = saving._TRAINING_PER_SAVING = 0
+    Task.steps_per_dispatch = 1
 
 
 def kill_in_the_third_save():
@@ -29,7 +31,7 @@ def kill_in_the_third_save():
     save_after_every_step()
 
     def watch(event, arguments):
-        if event == "os.rename" and "00000003" in str(arguments[0]):
+        if event == "os.rename" and str(arguments[1]).endswith("checkpoints/00000003"):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)
@@ -37,14 +39,14 @@ def kill_in_the_third_save():
 
 def fill_the_disk_in_the_third_save():
     save_after_every_step()
-    write = checkpoints._write
+    write = folder.save_checkpoint
 
     def write_to_a_full_disk(path, checkpoint):
         if checkpoint.step == 3:
             resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
         write(path, checkpoint)
 
-    checkpoints._write = write_to_a_full_disk
+    folder.save_checkpoint = write_to_a_full_disk
 
 
 def fail_on_the_second_host():
@@ -80,6 +82,7 @@ def main(
         kill_in_the_third_save()
     if trouble == "full":
         fill_the_disk_in_the_third_save()
+    task.steps_per_dispatch = 1
     if trouble == "terminate":
         task.after_load = lambda step: step == 9 and os.kill(os.getpid(), signal.SIGTERM)
     task.fit(out, resume=True)

@@ -52,7 +52,7 @@ class AlignmentTask(Task):
         self.steps = max(config.min_steps, config.epochs * per_epoch)
         self.optimizer = _optimizer(config, self.steps)
 
-    def start(self) -> Variables:
+    def start(self, prepared: Arrays | None = None) -> Variables:
         scaler = fit_scaler(self.dataset, self.stride, self.config)
         params = self._network(scaler).init(self.seed)
         state: Arrays = {"scaler": scaler.to_arrays(), "numbers": self.config.numbers}

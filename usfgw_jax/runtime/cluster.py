@@ -33,6 +33,8 @@ class Cluster:
             raise InputError("give --coordinator, --processes and --process-id together")
         if self.coordinator is not None and not self.coordinator.rpartition(":")[2].isdigit():
             raise InputError(f"--coordinator must be HOST:PORT, not {self.coordinator!r}")
+        # Its handler would swallow SIGTERM. Training has its own, which saves first.
+        jax.config.update("jax_enable_preemption_service", False)
         try:
             jax.distributed.initialize(
                 self.coordinator,

@@ -11,6 +11,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 AXIS = "examples"
 SPLIT, COPIED = PartitionSpec(AXIS), PartitionSpec()
+# Atomic additions, and kernels chosen by timing them, would give one seed many results.
+DETERMINISTIC_ON_GPU = {"xla_gpu_deterministic_ops": True}
 
 
 def shard(
@@ -29,9 +31,10 @@ def shard(
 
 
 def compiler_options() -> dict[str, Any]:
-    """On a CPU, compiling is much of a run. These halve it, and cost the programs little."""
+    """For `jax.jit`, outside any trace."""
     if jax.default_backend() != "cpu":
-        return {}
+        return DETERMINISTIC_ON_GPU if jax.default_backend() == "gpu" else {}
+    # On a CPU, compiling is much of a run. These halve it, and cost the programs little.
     options: dict[str, Any] = {"xla_backend_optimization_level": 2}
     if jax.__version_info__ < (0, 11):  # later versions have no such choice
         options["xla_cpu_use_fusion_emitters"] = False
@@ -77,9 +80,11 @@ class Placement:
         return jax.tree.map(deal, tree)
 
     def copy(self, tree: Any) -> Any:
-        """Give every device its own copy."""
+        """Give every device its own copy. On a CPU it may share the host's memory."""
         sharding = NamedSharding(self.mesh, COPIED)
-        return jax.make_array_from_process_local_data(sharding, to_host(tree))
+        if self._one_host:
+            return jax.device_put(tree, sharding)
+        return jax.make_array_from_process_local_data(sharding, jax.tree.map(np.asarray, tree))
 
 
 def to_host(tree: Any) -> Any:

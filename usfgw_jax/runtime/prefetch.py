@@ -1,10 +1,11 @@
 """Work ahead in threads, so that reading files overlaps computing."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import cache
+from itertools import count, islice, takewhile
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -28,6 +29,13 @@ def prefetch(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items, made in another thread a little before they are asked for."""
+    with closing(prefetch(lambda _: list(islice(items, 1)), count())) as made:
+        for item in takewhile(bool, made):
+            yield from item
 
 
 def single_threaded_blas() -> AbstractContextManager[object]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +17,13 @@ class Share:
     step: int
     indices: np.ndarray
     real: np.ndarray  # false where an index only fills the batch up
-    rngs: list[np.random.Generator]  # one for each index, fixed by seed, step and example
     whole: np.ndarray  # the indices of all hosts, from which all must choose the same shapes
+    seed: int
+
+    @cached_property
+    def rngs(self) -> list[np.random.Generator]:
+        """One for each index, fixed by seed, step and example. `Batch.keys` cost much less."""
+        return [np.random.default_rng([self.seed, _EXAMPLE, self.step, i]) for i in self.indices]
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,6 @@ class Schedule:
 
     def shares(self, steps: range, slots: int, local: slice) -> Iterator[Share]:
         """For each step, the `local` part of its batch when filled up to `slots` examples."""
+        mine = np.arange(slots)[local]
         for step, whole in self.batches(steps):
-            indices = np.resize(whole, slots)[local]
-            real = np.arange(slots)[local] < len(whole)
-            rngs = [np.random.default_rng([self.seed, _EXAMPLE, step, i]) for i in indices]
-            yield Share(step, indices, real, rngs, whole)
+            yield Share(step, whole[mine % len(whole)], mine < len(whole), whole, self.seed)

@@ -11,7 +11,9 @@ import numpy as np
 import safetensors.numpy
 
 from usfgw_jax.errors import InputError
+from usfgw_jax.files import reading_folder
 from usfgw_jax.training.run.record import FORMAT, RECORD, make_record, read_record
+from usfgw_jax.training.run.upgrade import Stored, Upgrade, unchanged, up_to_date
 
 if TYPE_CHECKING:
     from usfgw_jax.training.run.fingerprint import Example
@@ -29,6 +31,7 @@ class Description:
     settings: dict[str, Any]
     about: dict[str, Any]  # facts of the data that the model needs, such as its vocabulary
     data: Sequence["Example"]
+    upgrade: Upgrade = unchanged
 
     def record(self) -> dict[str, Any]:
         return make_record(self.kind, self.settings, self.about)
@@ -53,27 +56,33 @@ class Model:
         return safetensors.numpy.save(flat, {FORMAT: json.dumps(metadata)})
 
 
-def load_model(folder: str | Path, kind: str) -> Model:
+def load_model(folder: str | Path, kind: str, upgrade: Upgrade = unchanged) -> Model:
     """The finished model of a run, or an error that says why there is none."""
     folder = Path(folder)
-    record = read_record(folder)
-    if record["kind"] != kind:
-        raise InputError(f"{folder} is a run for {record['kind']}, not for {kind}")
-    if not (folder / MODEL).exists():
-        raise InputError(f"{folder} is unfinished: repeat its training command with --resume")
-    identity = [kind, record["settings"], record["about"]]
+    with reading_folder(folder):
+        record = read_record(folder)
+        if record["kind"] != kind:
+            raise InputError(f"{folder} is a run for {record['kind']}, not for {kind}")
+        if not (folder / MODEL).exists():
+            raise InputError(f"{folder} is unfinished: repeat its training with `resume=True`")
+        arrays, counts = _read_arrays(folder / MODEL, [kind, record["settings"], record["about"]])
+    stored = Stored(record["settings"], record["about"], model=arrays)
+    stored = up_to_date(stored, record["format_version"], upgrade)
+    return Model(kind, stored.settings, stored.about, stored.model, *counts)
+
+
+def _read_arrays(path: Path, identity: Any) -> tuple[Arrays, tuple[int, int]]:
     try:
-        with safetensors.safe_open(folder / MODEL, "numpy") as file:
-            flat = {name: file.get_tensor(name) for name in file.offset_keys()}
+        with safetensors.safe_open(path, "numpy") as file:
+            flat = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             metadata = json.loads(file.metadata()[FORMAT])
         if metadata["sha256"] != _checksum(flat, identity):
             raise ValueError(f"it or {RECORD} has changed since training")
-        counts = metadata["skipped_steps"], metadata["unconverged_solves"]
+        return unflatten(flat), (metadata["skipped_steps"], metadata["unconverged_solves"])
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"{folder / MODEL} is damaged ({error}): training with --resume makes it again"
+            f"{path} is damaged ({error}): training with `resume=True` makes it again"
         ) from error
-    return Model(kind, record["settings"], record["about"], unflatten(flat), *counts)
 
 
 def flatten(arrays: Arrays, prefix: str = "") -> dict[str, np.ndarray]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from typing import Any
 
 import jax
 from tqdm import tqdm
@@ -11,24 +12,24 @@ from usfgw_jax.runtime.hosts import is_first_host
 
 logger = logging.getLogger(__name__)
 
-_STEPS_IN_FLIGHT = 8
 _MOST_SKIPPED_IN_A_ROW = 100
 
 
 class Progress:
-    """Reads a step's metrics only several steps later, so that the devices never wait."""
+    """Reads a dispatch's metrics only once the next is queued, so that the devices never wait."""
 
     def __init__(self, step: int, steps: int, counts: dict[str, int]) -> None:
         self.counts = {"skipped_steps": 0, "unconverged_solves": 0, "skipped_in_a_row": 0, **counts}
         self._steps = steps
-        self._in_flight: deque[tuple[int, dict[str, jax.Array]]] = deque()
+        self._in_flight: deque[tuple[range, dict[str, jax.Array]]] = deque()
         self._log: list[dict[str, float]] = []
         hidden = None if is_first_host() else True  # None: shown on a terminal only
         self._bar = tqdm(desc="training", total=steps, initial=step, unit="step", disable=hidden)
 
-    def add(self, step: int, metrics: dict[str, jax.Array]) -> None:
-        self._in_flight.append((step, jax.copy_to_host_async(metrics)))
-        if len(self._in_flight) > _STEPS_IN_FLIGHT:
+    def add(self, steps: range, metrics: dict[str, jax.Array]) -> None:
+        """Each metric begins with a value for each of `steps`."""
+        self._in_flight.append((steps, jax.copy_to_host_async(metrics)))
+        if len(self._in_flight) > 1:
             self._read_oldest()
 
     def note(self, step: int, values: dict[str, float]) -> None:
@@ -60,8 +61,14 @@ class Progress:
             self._read_oldest()
 
     def _read_oldest(self) -> None:
-        step, metrics = self._in_flight.popleft()
-        line = {"step": step, **{name: value.item() for name, value in metrics.items()}}
+        steps, metrics = self._in_flight.popleft()
+        columns = {"step": steps} | {name: values.tolist() for name, values in metrics.items()}
+        for values in zip(*columns.values(), strict=False):
+            self._record(dict(zip(columns, values, strict=True)))
+        self._bar.set_postfix_str(f"loss {self._log[-1]['loss']:.4g}", refresh=False)
+        self._bar.update(len(steps))
+
+    def _record(self, line: dict[str, Any]) -> None:
         self._log.append(line)
         counts = self.counts
         counts["unconverged_solves"] += int(line.get("unconverged", 0))
@@ -70,7 +77,5 @@ class Progress:
         if counts["skipped_in_a_row"] >= min(_MOST_SKIPPED_IN_A_ROW, self._steps):
             raise InputError(
                 f"the loss or its gradient was not finite for {counts['skipped_in_a_row']} steps "
-                f"in a row, up to step {step}: check the loss, or lower the learning rate"
+                f"in a row, up to step {line['step']}: check the loss, or lower the learning rate"
             )
-        self._bar.set_postfix_str(f"loss {line['loss']:.4g}", refresh=False)
-        self._bar.update()

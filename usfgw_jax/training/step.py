@@ -1,17 +1,19 @@
-"""One optimiser step over a batch, as one compiled program."""
+"""Many optimiser steps, as one compiled program."""
 
+from collections.abc import Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
 
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT, compiler_options, shard, whole_batch
-from usfgw_jax.training.batches import Share
+from usfgw_jax.training.dispatches import Inputs
 from usfgw_jax.training.model import Arrays
+from usfgw_jax.training.optimizer import StorableOptimizer
 from usfgw_jax.training.task import Batch, Outcome, Task
 
 
@@ -19,69 +21,101 @@ class Learner(NamedTuple):
     """What a step changes."""
 
     params: Arrays
-    optimizer: Any
+    optimizer: Arrays
     rows: Arrays
 
 
-class Inputs(NamedTuple):
-    """What the host sends for a step."""
+class Constants(NamedTuple):
+    """What a step only reads."""
 
-    data: Any
-    # For each example: the step, its index, whether it is real, and two words of random key.
-    # They travel as one array because each transfer has a fixed cost.
-    tags: Any
-
-
-def load_inputs(task: Task, share: Share, state: Arrays) -> Inputs:
-    tags = [
-        (share.step, index, real, *rng.integers(2**32, size=2))
-        for index, real, rng in zip(share.indices, share.real, share.rngs, strict=True)
-    ]
-    return Inputs(task.load(share, state), np.array(tags, np.uint32))
+    state: Arrays
+    resident: Any
+    seed_words: Any  # two random 32-bit words, drawn from the seed
 
 
-def build_step(task: Task, mesh: Mesh) -> Any:
-    """The jitted `step(learner, state, inputs) -> (learner, metrics)`. It consumes `learner`."""
+def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
+    """The jitted `steps(shape, learner, constants, inputs) -> (learner, metrics)`.
 
-    def step(learner: Learner, state: Arrays, inputs: Inputs) -> tuple[Learner, Arrays]:
-        indices = inputs.tags[:, 1].astype(jnp.int32)
-        batch = Batch(
-            data=inputs.data,
-            rows=jax.tree.map(lambda rows: rows[indices], learner.rows),
-            keys=jax.random.wrap_key_data(inputs.tags[:, 3:], impl="threefry2x32"),
-            real=inputs.tags[:, 2] == 1,
-            step=inputs.tags[0, 0].astype(jnp.int32),
-        )
-        count = jax.lax.psum(batch.real.sum(), AXIS)
+    It consumes `learner`. The number of steps is data, so a run does the same arithmetic however
+    it is cut into dispatches.
+    """
 
-        def total(values: jax.Array) -> jax.Array:
-            return jnp.where(batch.real, values, 0).sum()
+    def on_device(
+        shape: Hashable, learner: Learner, constants: Constants, inputs: Inputs
+    ) -> tuple[Learner, Arrays]:
+        step = jax.jit(partial(_step, task, optimizer, shape))  # two calls, but one trace
 
-        def objective(params: Arrays) -> tuple[jax.Array, Outcome]:
-            outcome = task.loss(params, state, batch)
-            return total(outcome.loss) / count, outcome
+        def take(at: Any, learner: Learner) -> tuple[Learner, Arrays]:
+            return step(learner, constants, jax.tree.map(lambda array: array[:, at], inputs))
 
-        gradient, outcome = jax.grad(objective, has_aux=True)(learner.params)
-        totals = jax.tree.map(total, {**outcome.metrics, "loss": outcome.loss})
-        gradient, totals = jax.lax.psum((gradient, totals), AXIS)
-        metrics = {k: v if k == "unconverged" else v / count for k, v in totals.items()}
+        def advance(at: jax.Array, carry: tuple[Learner, Arrays]) -> tuple[Learner, Arrays]:
+            learner, metrics = take(at, carry[0])
+            return learner, jax.tree.map(lambda log, x: log.at[at].set(x), carry[1], metrics)
 
-        updates, optimizer = task.optimizer.update(gradient, learner.optimizer, learner.params)
-        params = optax.apply_updates(learner.params, updates)
-        finite = jnp.isfinite(
-            metrics["loss"] + _sum_of_squares(gradient) + _sum_of_squares(updates)
-        )
-        params, optimizer = optax.tree.where(
-            finite, (params, optimizer), (learner.params, learner.optimizer)
-        )
-        rows = learner.rows
-        if outcome.rows is not None:
-            targets = jnp.where(batch.real & finite, indices, task.examples)
-            rows = _rewrite_rows(rows, *whole_batch((targets, outcome.rows)))
-        return Learner(params, optimizer, rows), {**metrics, "skipped": ~finite}
+        room, count = inputs.tags.shape[1], inputs.tags[0, 0, 3]
+        _, metrics = jax.eval_shape(take, 0, learner)
+        log = jax.tree.map(lambda metric: jnp.zeros(room, metric.dtype), metrics)
+        return jax.lax.fori_loop(0, count, advance, (learner, log))
 
-    sharded = shard(step, mesh, (COPIED, COPIED, SPLIT), COPIED)
-    return jax.jit(sharded, donate_argnums=0, compiler_options=compiler_options())
+    def steps(shape: Hashable, *arguments: Any) -> tuple[Learner, Arrays]:
+        return shard(partial(on_device, shape), mesh, (COPIED, COPIED, SPLIT), COPIED)(*arguments)
+
+    return jax.jit(steps, static_argnums=0, donate_argnums=1, compiler_options=compiler_options())
+
+
+def _step(
+    task: Task,
+    optimizer: StorableOptimizer,
+    shape: Hashable,
+    learner: Learner,
+    constants: Constants,
+    inputs: Inputs,
+) -> tuple[Learner, Arrays]:
+    batch = _batch(shape, learner.rows, constants, inputs)
+    count = jax.lax.psum(batch.real.sum(), AXIS)
+
+    def total(values: jax.Array) -> jax.Array:
+        return jnp.where(batch.real, values, 0).sum()
+
+    def objective(params: Arrays) -> tuple[jax.Array, Outcome]:
+        outcome = task.loss(params, constants.state, batch)
+        return total(outcome.loss) / count, outcome
+
+    gradient, outcome = jax.grad(objective, has_aux=True)(learner.params)
+    totals = jax.tree.map(total, {**outcome.metrics, "loss": outcome.loss})
+    gradient, totals = jax.lax.psum((gradient, totals), AXIS)
+    metrics = {k: v if k == "unconverged" else v / count for k, v in totals.items()}
+
+    loss = metrics["loss"]
+    updates, moments = optimizer.update(gradient, learner.optimizer, learner.params, loss)
+    # Not `optax.apply_if_finite`: it sees neither the loss nor an update that overflows.
+    finite = jnp.isfinite(loss + _sum_of_squares(gradient) + _sum_of_squares(updates))
+    params, moments = jax.tree.map(
+        lambda new, old: jnp.where(finite, new, old).astype(old.dtype),
+        (optax.apply_updates(learner.params, updates), moments),
+        (learner.params, learner.optimizer),
+    )
+    rows = learner.rows
+    if outcome.rows is not None:
+        targets = jnp.where(batch.real & finite, batch.indices, task.examples)
+        rows = _rewrite_rows(rows, *whole_batch((targets, outcome.rows)))
+    return Learner(params, moments, rows), {**metrics, "skipped": ~finite}
+
+
+def _batch(shape: Hashable, rows: Arrays, constants: Constants, inputs: Inputs) -> Batch:
+    indices = inputs.tags[:, 1]
+    # Threefry gives independent streams for keys that merely differ, so these need no hashing.
+    words = constants.seed_words + inputs.tags[:, :2].astype(jnp.uint32)
+    return Batch(
+        data=inputs.data,
+        resident=constants.resident,
+        indices=indices,
+        rows=jax.tree.map(lambda rows: rows[indices], rows),
+        keys=jax.random.wrap_key_data(words, impl="threefry2x32"),
+        real=inputs.tags[:, 2] == 1,
+        step=inputs.tags[0, 0],
+        shape=shape,
+    )
 
 
 def _sum_of_squares(tree: Arrays) -> jax.Array:

@@ -1,7 +1,7 @@
 """What a task gives the training loop, and what the loop gives it back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -24,10 +24,13 @@ class Batch(NamedTuple):
     """One device's examples. Filler repeats a real example and counts for nothing."""
 
     data: Any  # from `Task.load`
+    resident: Any  # from `Task.resident`: the whole of it, on every device
+    indices: jax.Array  # which examples these are
     rows: Arrays
     keys: jax.Array  # a random key for each example, fixed by seed, step and example
     real: jax.Array  # false for filler
     step: jax.Array
+    shape: Hashable  # from `Task.shape`; a Python value, known while tracing
 
 
 class Outcome(NamedTuple):
@@ -47,21 +50,33 @@ class Task(ABC):
     seed: int
     optimizer: optax.GradientTransformation
     refresh_steps: Collection[int] = ()
+    steps_per_dispatch: int = 32  # at most. It changes no result, but signals wait for it
+
+    def prepare(self, saved: Arrays | None) -> Iterator[Arrays]:
+        """Work that comes before the first step: yield its whole state after each round.
+
+        The loop may checkpoint any of these. A resumed run gives that one back as `saved`.
+        """
+        return iter(())
 
     @abstractmethod
-    def start(self) -> Variables:
-        """The values before the first step. A resumed run does not call this."""
+    def start(self, prepared: Arrays | None = None) -> Variables:
+        """The values before the first step, given the last state of `prepare` if it had any."""
 
-    @abstractmethod
+    def resident(self, state: Arrays) -> Any:
+        """Arrays that go to the devices once and are not checkpointed, such as the features."""
+        return None
+
     def load(self, share: Share, state: Arrays) -> Any:
         """Padded NumPy arrays, one row for each of `share.indices`. Each shape compiles once."""
+        return None
 
     @abstractmethod
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
         """A pure function. `devices.whole_batch` reaches the examples of the other devices."""
 
     def shape(self, whole: np.ndarray) -> Hashable:
-        """What sets the shapes of a batch. If told, the loop compiles all shapes side by side."""
+        """What sets the shapes of a batch. Each value compiles once, side by side with the rest."""
         return None
 
     def refresh(self, step: int, variables: Variables) -> tuple[Arrays, dict[str, float]]:
@@ -71,3 +86,7 @@ class Task(ABC):
     def finish(self, variables: Variables) -> Arrays:
         """What the finished model keeps."""
         return {"params": variables.params, "state": variables.state}
+
+    def facts(self, variables: Variables) -> dict[str, Any]:
+        """What training found out, as JSON, for the model's `about`. It follows `finish`."""
+        return {}

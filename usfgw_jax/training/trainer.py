@@ -1,100 +1,96 @@
 """A task's variables on the devices, and the steps that change them."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import Any
 
 import jax
+import numpy as np
 
-from usfgw_jax.errors import InputError
-from usfgw_jax.runtime.devices import Placement, to_host
-from usfgw_jax.runtime.prefetch import prefetch
-from usfgw_jax.training.batches import Schedule, Share
-from usfgw_jax.training.model import Arrays
+from usfgw_jax.runtime.devices import Placement, compiler_options, to_host
+from usfgw_jax.runtime.prefetch import ahead
+from usfgw_jax.training.batches import Schedule
+from usfgw_jax.training.dispatches import Dispatch, gather_dispatches
+from usfgw_jax.training.optimizer import StorableOptimizer
 from usfgw_jax.training.progress import Progress
 from usfgw_jax.training.run.checkpoints import Checkpoint
-from usfgw_jax.training.step import Inputs, Learner, build_step, load_inputs
+from usfgw_jax.training.step import Constants, Learner, build_steps
 from usfgw_jax.training.task import Task, Variables
 
 
 class Trainer:
-    def __init__(self, task: Task, checkpoint: Checkpoint | None) -> None:
+    def __init__(self, task: Task, origin: Variables | Checkpoint) -> None:
         self._task = task
         self._schedule = Schedule(task.examples, task.batch_size, task.seed)
         self._placement = Placement(self._schedule.largest_batch, jax.devices())
-        if checkpoint is None:
-            params, self._state, rows = to_host(task.start())
-            optimizer = jax.jit(task.optimizer.init)(params)
+        if isinstance(origin, Checkpoint):
+            params, self._state, rows = (origin.arrays[name] for name in Variables._fields)
+            optimizer, moments = (
+                StorableOptimizer(task.optimizer, params),
+                origin.arrays["optimizer"],
+            )
+            optimizer.require_own(moments)
+            self.step, counts = origin.step, origin.counts
         else:
-            params, self._state, rows = (checkpoint.arrays[name] for name in Variables._fields)
-            template = jax.eval_shape(task.optimizer.init, params)
-            optimizer = _restore_optimizer(template, checkpoint.arrays["optimizer"])
-        self._learner: Learner = self._placement.copy(Learner(params, optimizer, rows))
-        self.step = checkpoint.step if checkpoint else 0
-        self.progress = Progress(self.step, task.steps, checkpoint.counts if checkpoint else {})
+            params, self._state, rows = to_host(origin)
+            optimizer = StorableOptimizer(task.optimizer, params)
+            moments = jax.jit(optimizer.init, compiler_options=compiler_options())(params)
+            self.step, counts = 0, {}
+        self._learner: Learner = self._placement.copy(to_host(Learner(params, moments, rows)))
+        self._take_steps = build_steps(task, optimizer, self._placement.mesh)
+        self._shapes = self._shapes_of_first_epoch()
+        self.progress = Progress(self.step, task.steps, counts)
 
     def advance(self) -> Generator[int, None, None]:
-        """Take the remaining steps, and yield the count after each. Steps run ahead of it."""
-        task = self._task
-        take_step = build_step(task, self._placement.mesh)
+        """Take the remaining steps, and yield the count after each dispatch, which runs on."""
+        task, place = self._task, self._placement.copy
+        if self.step >= task.steps:
+            return
+        seed_words = np.random.SeedSequence(task.seed).generate_state(2)
+        constants = place(Constants(self._state, task.resident(self._state), seed_words))
+        self._compile_ahead(constants)
         # A refresh changes what `load` sees, so loading must not run ahead past one.
         for end in sorted({*task.refresh_steps, task.steps}):
             if not self.step < end <= task.steps:
                 continue
-            state = self._placement.copy(self._state)
-            steps = range(self.step, end)
-            self._compile_ahead(take_step, state, steps)
-            with closing(prefetch(self._load, self._shares(steps))) as batches:
-                for inputs in batches:
-                    self._learner, metrics = take_step(self._learner, state, inputs)
-                    self.step += 1
-                    self.progress.add(self.step, metrics)
+            with closing(ahead(self._dispatches(range(self.step, end)))) as dispatches:
+                for steps, shape, inputs in dispatches:
+                    self._learner, log = self._take_steps(shape, self._learner, constants, inputs)
+                    self.step = steps.stop
+                    self.progress.add(range(steps.start + 1, steps.stop + 1), log)
                     if self.step in task.refresh_steps:
                         self._refresh()
+                        constants = constants._replace(state=place(self._state))
                     yield self.step
 
     def variables(self) -> Variables:
         return Variables(to_host(self._learner.params), self._state, to_host(self._learner.rows))
 
     def checkpoint(self) -> Checkpoint:
-        arrays = self.variables()._asdict()
-        arrays["optimizer"] = _name_leaves(to_host(self._learner.optimizer))
+        arrays = self.variables()._asdict() | {"optimizer": to_host(self._learner.optimizer)}
         return Checkpoint(self.step, arrays, dict(self.progress.counts))
 
-    def _compile_ahead(self, take_step: Any, state: Arrays, steps: range) -> None:
+    def _shapes_of_first_epoch(self) -> dict[Hashable, int]:
+        """Each shape, with a step that has it."""
+        steps = range(min(self._schedule.steps_per_epoch, self._task.steps))
+        return {self._task.shape(whole): step for step, whole in self._schedule.batches(steps)}
+
+    def _compile_ahead(self, constants: Constants) -> None:
         """Much of a compilation uses one core, so several at once take little longer than one."""
-        epoch = self._schedule.batches(steps[: self._schedule.steps_per_epoch])
-        step_by_shape = {self._task.shape(whole): step for step, whole in epoch}
-        if len(step_by_shape) == 1:
+        if len(self._shapes) == 1:
             return
         with ThreadPoolExecutor() as pool:
-            for step in step_by_shape.values():
-                [inputs] = map(self._load, self._shares(range(step, step + 1)))
-                pool.submit(take_step.lower(self._learner, state, inputs).compile)
+            for step in self._shapes.values():
+                [(_, shape, inputs)] = self._dispatches(range(step, step + 1))
+                pool.submit(self._take_steps.lower(shape, self._learner, constants, inputs).compile)
 
-    def _shares(self, steps: range) -> Iterator[Share]:
-        return self._schedule.shares(steps, self._placement.slots, self._placement.local_slots)
-
-    def _load(self, share: Share) -> Inputs:
-        return self._placement.split(load_inputs(self._task, share, self._state))
+    def _dispatches(self, steps: range) -> Iterator[Dispatch]:
+        placement = self._placement
+        shares = self._schedule.shares(steps, placement.slots, placement.local_slots)
+        for dispatch in gather_dispatches(self._task, shares, self._state, len(self._shapes) > 1):
+            yield dispatch._replace(inputs=placement.split(dispatch.inputs))
 
     def _refresh(self) -> None:
         state, values = self._task.refresh(self.step, self.variables())
         self._state = to_host(state)
         self.progress.note(self.step, values)
-
-
-def _name_leaves(tree: Any) -> Arrays:
-    """Optax keeps its state in tuples; a checkpoint holds it by names such as "0-mu-bias"."""
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="-"): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
-
-
-def _restore_optimizer(template: Any, saved: Arrays) -> Any:
-    names = _name_leaves(template)
-    if names.keys() != saved.keys():
-        raise InputError("cannot resume: the checkpoint was made with another optimiser")
-    return jax.tree.unflatten(jax.tree.structure(template), [saved[name] for name in names])

@@ -2,139 +2,176 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import atomic_path, flush_to_disk, require_folder_or_nothing, write_text
-from usfgw_jax.training.model import MODEL, Model, load_model
-from usfgw_jax.training.run.checkpoints import Checkpoint, Checkpoints
+from usfgw_jax.files import (
+    claim_folder,
+    folder_contents,
+    require_folder_or_nothing,
+    update_folder,
+)
+from usfgw_jax.training.model import MODEL, Description, Model, load_model
+from usfgw_jax.training.run.checkpoints import (
+    Checkpoint,
+    Preparation,
+    restore_newest,
+    save_checkpoint,
+    saved_steps,
+)
 from usfgw_jax.training.run.fingerprint import data_differences, differences
-from usfgw_jax.training.run.record import RECORD, read_record, to_json
+from usfgw_jax.training.run.log import METRICS, append_log, cut_log
+from usfgw_jax.training.run.record import FORMAT_VERSION, RECORD, read_record, to_json
+from usfgw_jax.training.run.upgrade import Stored, up_to_date
 
 logger = logging.getLogger(__name__)
 
 DATA = "data.json"
-METRICS = "metrics.jsonl"
-LOCK = ".lock"
+CHECKPOINTS = "checkpoints"
+PREPARATION = "warm-start-checkpoints"
+REPLACEMENT = "unfinished-overwrite"  # a run that replaces the folder's own once it is finished
+_CONTENTS = RECORD, DATA, MODEL, METRICS, CHECKPOINTS, PREPARATION, REPLACEMENT
 
 
 class Run:
     """Nothing in the folder changes before the first save, so a failed start loses nothing."""
 
-    def __init__(self, folder: Path, record: dict[str, Any], resume: bool, overwrite: bool) -> None:
+    def __init__(
+        self, folder: Path, description: Description, resume: bool, overwrite: bool
+    ) -> None:
         self.folder = folder
-        self._record = record
+        self._workspace = folder  # where this run is kept until it is finished
+        self._record, self._upgrade = description.record(), description.upgrade
         self._data: list[dict[str, str]] = []
         self._resume, self._overwrite = resume, overwrite
-        self._checkpoints = Checkpoints(folder / "checkpoints")
-        self._lock = filelock.FileLock(folder / LOCK, blocking=False)
+        self._claim = ExitStack()
         self._begun = False
 
     def check(self) -> bool:
         """Refuse a folder that may not be written. True if it holds a run to resume."""
         require_folder_or_nothing(self.folder)
+        self._workspace = self.folder
+        if not folder_contents(self.folder):
+            return False
         if not (self.folder / RECORD).exists():
-            if any(not path.name.startswith((LOCK, ".partial-")) for path in self.folder.glob("*")):
-                raise InputError(
-                    f"{self.folder} is not a training run and is not empty: choose another folder"
-                )
+            raise InputError(
+                f"{self.folder} is not a training run and is not empty: choose another folder"
+            )
+        read_record(self.folder)
+        if not _holds_work(self.folder):
             return False
-        before = read_record(self.folder)
-        if self._overwrite or not ((self.folder / MODEL).exists() or self._checkpoints.saved()):
-            return False
-        if not self._resume:
+        if not self._resume and not self._overwrite:
             raise InputError(
                 f"{self.folder} already holds a run: "
-                "continue it with --resume, or replace it with --overwrite"
+                "continue it with `resume=True`, or replace it with `overwrite=True`"
             )
-        if before["kind"] != self._record["kind"]:
-            raise InputError(f"cannot resume {self.folder}: it is a run for {before['kind']}")
+        if self._overwrite or _holds_work(self.folder / REPLACEMENT):
+            self._workspace = self.folder / REPLACEMENT
+        if self._overwrite:
+            return False
+        before = self._stored_record()
         self._refuse("other settings", differences(before["settings"], self._record["settings"]))
         return True
 
     def open(self, data: list[dict[str, str]]) -> Model | Checkpoint | None:
-        """Take the lock, and return the most advanced thing that there is to resume from."""
+        """Claim the folder, and return the most advanced thing that there is to resume from."""
         self._data = data
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another command is writing {self.folder}") from None
+        self._claim.enter_context(claim_folder(self.folder))
         found = self._newest() if self.check() else None
         if found is None and self._resume:
             logger.warning("%s holds nothing to resume: starting from the first step.", self.folder)
         return found
 
     def close(self) -> None:
-        self._lock.release()
+        self._claim.close()
 
     def save(self, checkpoint: Checkpoint, log: list[dict[str, float]]) -> None:
         """Add the lines of the log since the last save, then the checkpoint."""
         if not self._begun:
             self._begin()
-        with (self.folder / METRICS).open("a", encoding="utf-8") as file:
-            file.writelines(to_json(line) + "\n" for line in log)
-        flush_to_disk(self.folder / METRICS)
-        self._checkpoints.save(checkpoint)
+        append_log(self._workspace, log)
+        kind = PREPARATION if isinstance(checkpoint, Preparation) else CHECKPOINTS
+        save_checkpoint(self._workspace / kind, checkpoint)
 
-    def finish(self, model: Model) -> None:
-        with atomic_path(self.folder / MODEL) as scratch:
-            scratch.write_bytes(model.to_bytes())
-            flush_to_disk(scratch)
-        for leftover in self.folder.glob(".partial-*"):  # of a write that was killed
-            leftover.unlink()
+    def finish(self, model: Model, learnt: Iterable[str]) -> None:
+        """`learnt` names the facts in the model's `about` that a resumed run cannot know yet."""
+        record = self._record | {"about": model.about, "learnt": sorted(learnt)}
+        with update_folder(self.folder) as update:
+            update.removed.update((PREPARATION, REPLACEMENT))
+            if self._workspace != self.folder:
+                update.removed.update(_CONTENTS)
+                ignored = shutil.ignore_patterns(".*", PREPARATION)
+                shutil.copytree(self._workspace, update.new, ignore=ignored, dirs_exist_ok=True)
+            elif read_record(self.folder)["format_version"] != FORMAT_VERSION:
+                update.removed.add(CHECKPOINTS)  # old ones are read with the old record
+            _write_json(update.new / RECORD, record)
+            (update.new / MODEL).write_bytes(model.to_bytes())
 
     def _begin(self) -> None:
-        """The old record goes last, so that the folder is a run at every moment."""
-        self._checkpoints.clear()
-        for name in (MODEL, METRICS):
-            (self.folder / name).unlink(missing_ok=True)
-        write_text(self.folder / RECORD, to_json(self._record, indent=2) + "\n")
-        write_text(self.folder / DATA, json.dumps(self._data, indent=2) + "\n")
-        flush_to_disk(self.folder / RECORD, self.folder / DATA, self.folder)
+        with update_folder(self._workspace) as update:
+            update.removed.update(set(_CONTENTS) - {MODEL})
+            _write_json(update.new / RECORD, self._record)
+            _write_json(update.new / DATA, self._data)
         self._begun = True
 
-    def _newest(self) -> Model | Checkpoint | None:
-        try:
-            before = json.loads((self.folder / DATA).read_bytes())
-            changes = list(data_differences(before, self._data))
-        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self.folder / DATA} is damaged: {error}") from error
-        changes += differences(read_record(self.folder)["about"], self._record["about"])
-        self._refuse("other data", changes)
-        if (self.folder / MODEL).exists():
-            try:
-                return load_model(self.folder, self._record["kind"])
-            except InputError:
-                logger.warning("%s is damaged: making it again.", self.folder / MODEL)
-        checkpoint = self._checkpoints.newest()
-        if checkpoint is not None:
-            logger.info("Resuming %s after step %d.", self.folder, checkpoint.step)
-            self._cut_log(checkpoint.step)
-            self._begun = True
-        return checkpoint
+    def _stored_record(self) -> dict[str, Any]:
+        record = read_record(self._workspace)
+        if record["kind"] != self._record["kind"]:
+            raise InputError(f"cannot resume {self._workspace}: it is a run for {record['kind']}")
+        stored = Stored(record["settings"], record["about"])
+        stored = up_to_date(stored, record["format_version"], self._upgrade)
+        return record | {"settings": stored.settings, "about": stored.about}
 
-    def _cut_log(self, last_step: int) -> None:
-        """Drop the lines of steps that will be taken again, and any torn line."""
-        path = self.folder / METRICS
-        path.touch()
-        with path.open("r+b") as file:
-            length = 0
-            for line in file:
-                try:
-                    if not line.endswith(b"\n") or json.loads(line)["step"] > last_step:
-                        break
-                except (ValueError, KeyError, TypeError):
-                    break
-                length += len(line)
-            file.truncate(length)
+    def _newest(self) -> Model | Checkpoint | None:
+        self._require_same_data()
+        if (self._workspace / MODEL).exists():
+            try:
+                return load_model(self._workspace, self._record["kind"], self._upgrade)
+            except InputError:
+                logger.warning("%s is damaged: making it again.", self._workspace / MODEL)
+        found = restore_newest(self._workspace / CHECKPOINTS)
+        if found is not None:
+            cut_log(self._workspace, found.step)
+            record = read_record(self._workspace)
+            stored = Stored(record["settings"], record["about"], checkpoint=found.arrays)
+            stored = up_to_date(stored, found.format_version, self._upgrade)
+            found = replace(found, arrays=stored.checkpoint)
+        elif found := restore_newest(self._workspace / PREPARATION):
+            cut_log(self._workspace, 0)
+            found = Preparation(found.step, found.arrays)
+        if found is not None:
+            logger.info("Resuming %s after %s.", self._workspace, found.place)
+            self._begun = True
+        return found
+
+    def _require_same_data(self) -> None:
+        try:
+            data = json.loads((self._workspace / DATA).read_bytes())
+            changes = list(data_differences(data, self._data))
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self._workspace / DATA} is damaged: {error}") from error
+        before = self._stored_record()
+        learnt = dict.fromkeys(before.get("learnt", ()))
+        changes += differences(before["about"] | learnt, self._record["about"] | learnt)
+        self._refuse("other data", changes)
 
     def _refuse(self, what: str, changes: Iterable[str]) -> None:
         if named := list(islice(changes, 6)):
             listed = "; ".join(named[:5]) + ("; and more" if len(named) > 5 else "")
-            raise InputError(f"cannot resume {self.folder} with {what}: {listed}")
+            raise InputError(f"cannot resume {self._workspace} with {what}: {listed}")
+
+
+def _holds_work(folder: Path) -> bool:
+    names = {path.name for path in folder_contents(folder)}
+    saved = saved_steps(folder / CHECKPOINTS) or saved_steps(folder / PREPARATION)
+    return bool(saved or names & {MODEL, REPLACEMENT})
+
+
+def _write_json(path: Path, value: Any) -> None:
+    path.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from usfgw_jax.errors import InputError
+from usfgw_jax.files import require_local
 
 FORMAT = "usfgw-run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 
 
@@ -19,6 +20,7 @@ def make_record(kind: str, settings: dict[str, Any], about: dict[str, Any]) -> d
 
 def read_record(folder: Path) -> dict[str, Any]:
     path = folder / RECORD
+    require_local(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file: give the folder of a training run")
     if not path.is_file():
@@ -26,7 +28,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder} is not a training run: {cause}")
     try:
         record = from_json(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{folder} is not a training run: another program wrote its {RECORD}")
