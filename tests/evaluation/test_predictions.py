@@ -1,10 +1,11 @@
 import csv
-from pathlib import Path
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from tests.faults import Killed, fault, visible_files
 from usfgw_jax import InputError
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.evaluation.predictions.read import read_predictions
@@ -19,7 +20,7 @@ def write(folder, videos, **options):
 
 
 def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    return visible_files(folder)
 
 
 def table(folder):
@@ -37,7 +38,7 @@ def test_labels_and_table(tmp_path):
 
 
 def test_without_a_frame_rate_only_timed_formats_are_refused(tmp_path):
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="`fps`"):
         write(tmp_path, {"v": STIR}, fps=None, formats=["vtt"])
     assert not snapshot(tmp_path)
     write(tmp_path, {"v": STIR}, fps=None)
@@ -117,22 +118,20 @@ def test_predictions_never_become_a_datasets_truth(tmp_path, out, mark):
         write(tmp_path / out, {"new": STIR})
 
 
-@pytest.mark.parametrize("step", ["write_bytes", "replace"])
-@pytest.mark.parametrize("failing_call", range(4))
-def test_a_failed_write_changes_nothing(tmp_path, monkeypatch, step, failing_call):
-    write(tmp_path, {"old": POUR})
-    before = snapshot(tmp_path)
-    calls, real = iter(range(100)), getattr(Path, step)
+@pytest.mark.parametrize("kind", ["kill", "fail"])
+def test_a_stopped_write_leaves_the_old_folder_or_the_new(tmp_path, kind):
+    def rewritten(name, at=0, kind=None):
+        write(tmp_path / name, {"old": POUR})
+        with suppress(Killed, OSError), fault(tmp_path / name, at, kind) as watcher:
+            write(tmp_path / name, {"new": STIR, "old": STIR})
+        read_predictions(tmp_path / name)
+        return visible_files(tmp_path / name), watcher.changes
 
-    def fail_once(*arguments):
-        if next(calls) == failing_call:
-            raise OSError("No space left on device")
-        return real(*arguments)
-
-    monkeypatch.setattr(Path, step, fail_once)
-    with pytest.raises(OSError, match="No space"):
-        write(tmp_path, {"new": STIR, "old": STIR})
-    assert snapshot(tmp_path) == before
+    write(tmp_path / "before", {"old": POUR})
+    old, (new, changes) = visible_files(tmp_path / "before"), rewritten("after")
+    states = [rewritten(str(at), at, kind)[0] for at in range(1, changes + 1)]
+    assert all(state in (old, new) for state in states)
+    assert old in states and new in states
 
 
 def test_one_format_needs_no_list(tmp_path):

@@ -11,7 +11,6 @@ from tests.retrieval.signs import HOLD, TINY, WORDS, perform, sentences
 from tests.video.samples import plain, render, write_tiny_model
 from usfgw_jax.cli.main import main
 from usfgw_jax.retrieval.embedder import BLOCK, Embedder
-from usfgw_jax.video.origin import Origin
 
 QUERY = sentences(90)[75]  # the caption of v75
 
@@ -112,11 +111,15 @@ def test_damaged_codes_are_made_again(retriever, signs, cache):
 
 
 def test_features_of_another_extractor_are_refused(retriever, own_signs):
+    def trained_on(extractor, fps):
+        origin = replace(retriever.origin, extractor=extractor, fps=fps)
+        return replace(retriever, trained_on=origin)
+
     (own_signs / "dataset.toml").write_text('extractor = "b/second@2"\nfps = 5')
     with pytest.raises(uf.InputError, match="b/second"):
-        uf.SearchIndex(replace(retriever, origin=Origin("a/first@1", 5)), own_signs)
+        uf.SearchIndex(trained_on("a/first@1", 5), own_signs)
     with pytest.raises(uf.InputError, match="5 frames a second, but the run learnt from 2"):
-        uf.SearchIndex(replace(retriever, origin=Origin("b/second@2", 2)), own_signs)
+        uf.SearchIndex(trained_on("b/second@2", 2), own_signs)
 
 
 def test_a_video_file_finds_its_caption(tmp_path, capsys):

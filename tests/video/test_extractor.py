@@ -1,7 +1,6 @@
 import shutil
 from pathlib import Path
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
@@ -9,8 +8,8 @@ from PIL import Image
 
 from tests.video.samples import plain, reference_pictures, render
 from usfgw_jax import InputError
+from usfgw_jax.data.features.model_name import DEFAULT_MODEL, DEFAULT_REVISION
 from usfgw_jax.video.checkpoint import FILES
-from usfgw_jax.video.extraction import DEFAULT_MODEL
 from usfgw_jax.video.extractor import Extractor
 
 # The `pooler_output` of Transformers 5.27.1 (AutoImageProcessor, AutoModel; PyTorch 2.13, float32)
@@ -18,28 +17,28 @@ from usfgw_jax.video.extractor import Extractor
 REFERENCE = Path(__file__).with_name("reference_features.npz")
 
 
-@pytest.fixture(params=[jnp.bfloat16, jnp.float32], ids=["bfloat16", "float32"])
-def each_precision(request, monkeypatch):
-    monkeypatch.setattr("usfgw_jax.video.extractor._quickest_precision", lambda: request.param)
+@pytest.fixture(params=["bfloat16", "float32"])
+def precision(request):
+    return request.param
 
 
-def assert_matches_reference(model, key):
-    features = Extractor(model).picture_features(reference_pictures())
+def assert_matches_reference(model, key, precision):
+    features = Extractor(model, precision).picture_features(reference_pictures())
     with np.load(REFERENCE) as saved:
         errors = np.linalg.norm(features - saved[key], axis=1) / np.linalg.norm(saved[key], axis=1)
     assert errors.max() < 0.02  # which implies a cosine above 0.9997
 
 
-def test_the_tiny_model_matches_the_reference(tiny_model, each_precision):
-    assert_matches_reference(tiny_model, "tiny")
+def test_the_tiny_model_matches_the_reference(tiny_model, precision):
+    assert_matches_reference(tiny_model, "tiny", precision)
 
 
-def test_the_published_model_matches_the_reference(each_precision):
+def test_the_published_model_matches_the_reference(precision):
     try:
-        snapshot_download(DEFAULT_MODEL, allow_patterns=list(FILES))
+        snapshot_download(DEFAULT_MODEL, revision=DEFAULT_REVISION, allow_patterns=list(FILES))
     except OSError as error:
         pytest.skip(f"needs {DEFAULT_MODEL} from huggingface.co: {error}")
-    assert_matches_reference(DEFAULT_MODEL, "small")
+    assert_matches_reference(DEFAULT_MODEL, "small", precision)
 
 
 def test_rows_follow_the_video_across_batches_and_held_frames(tiny_model, tmp_path):

@@ -25,7 +25,7 @@ from usfgw_jax.alignment.set_prediction import predict_set
 from usfgw_jax.alignment.weak_labels import WeakLabel
 from usfgw_jax.data.arguments import require_by_video
 from usfgw_jax.data.dataset import Dataset, Video
-from usfgw_jax.data.features.columns import require_column_order
+from usfgw_jax.data.origin import Origin, common_rate
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
@@ -43,7 +43,7 @@ KIND = "alignment"
 
 def load(run: str | Path) -> "Aligner":
     """The aligner of a finished training run."""
-    return Aligner(load_model(run, KIND))
+    return Aligner(load_model(run, KIND), Path(run))
 
 
 class Reading(NamedTuple):
@@ -55,7 +55,7 @@ class Reading(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, folder: Path | None = None) -> None:
         self.model = model
         self.config = Config(**model.settings)
         self.vocabulary: tuple[str, ...] = tuple(model.about["vocabulary"])
@@ -65,6 +65,7 @@ class Aligner:
         self.fps: float | None = model.about["fps"]
         self.extractor: str | None = model.about["extractor"]
         self.scaler = Scaler(**model.arrays["scaler"])
+        self.origin = Origin.of_run(model.about, self.scaler.mean, self.scaler.scale, folder)
         self.priors = Priors(**model.arrays["priors"])
         self.network = Network.create(self.config, self.scaler.channels, len(self.vocabulary))
 
@@ -85,6 +86,7 @@ class Aligner:
         actions: Iterable[str] | None = None,
         *,
         transcript: Iterable[str] | None = None,
+        insist: bool = False,
     ) -> Alignment: ...
 
     @overload
@@ -94,9 +96,12 @@ class Aligner:
         actions: Sequence[Iterable[str]] | None = None,
         *,
         transcript: Sequence[Iterable[str]] | None = None,
+        insist: bool = False,
     ) -> list[Alignment]: ...
 
-    def align(self, features: Any, actions: Any = None, *, transcript: Any = None) -> Any:
+    def align(
+        self, features: Any, actions: Any = None, *, transcript: Any = None, insist: bool = False
+    ) -> Any:
         """Label one `[frames, channels]` video, or a list of them with a list of names for each.
 
         Give the `actions` that occur, in any order; or a `transcript`, whose order the labels
@@ -117,17 +122,28 @@ class Aligner:
         given: Given = "none" if actions is None else "set"
         given = given if transcript is None else "transcript"
         dataset = Dataset.from_arrays(features, actions, transcripts=transcript)
-        alignments = list(self.align_videos(dataset.videos, given).values())
+        alignments = list(self.align_videos(dataset.videos, given, insist=insist).values())
         return alignments[0] if one else alignments
 
-    def align_videos(self, videos: Sequence[Video], given: Given = "set") -> dict[str, Alignment]:
+    def align_videos(
+        self,
+        videos: Sequence[Video],
+        given: Given = "set",
+        *,
+        fps: float | None = None,
+        insist: bool = False,
+    ) -> dict[str, Alignment]:
         """Label the videos of a `Dataset`, on all devices and hosts."""
         if given not in get_args(Given):
             raise InputError(f"given must be one of {get_args(Given)}, not {given!r}")
+        videos, sources = self.origin.check(videos, fps=fps, insist=insist)
         alignments = map_hosts(lambda share: self._label(self.read(share, given)), videos)
         if unconverged := sum(not alignment.converged for alignment in alignments):
             logger.warning("%d of %d plans did not converge.", unconverged, len(alignments))
-        return {video.name: result for video, result in zip(videos, alignments, strict=True)}
+        return {
+            video.name: replace(result, source=source)
+            for video, result, source in zip(videos, alignments, sources, strict=True)
+        }
 
     def save(
         self,
@@ -136,16 +152,21 @@ class Aligner:
         *,
         fps: float | None = None,
         formats: Sequence[Any] = (),
+        overwrite: bool = False,
     ) -> None:
         """Write a prediction folder, as `usfgw align` does."""
         require_by_video(alignments, "alignments")
+        sources = {name: each.source for name, each in alignments.items() if each.source}
         write_predictions(
             Path(folder),
             {name: alignment.segments for name, alignment in alignments.items()},
-            fps=fps or self.fps,
+            fps=common_rate(sources.values(), fps) or self.fps,
             background=self.background,
             formats=formats,
             model=hashlib.sha256(self.model.to_bytes()).hexdigest(),
+            sources=sources,
+            about=self.model.about,
+            overwrite=overwrite,
         )
 
     def read(self, videos: Sequence[Video], given: Given = "set") -> list[Reading]:
@@ -168,14 +189,6 @@ class Aligner:
         return map_videos(encode, [sampling.steps for sampling in samplings], load, finish)
 
     def _check(self, videos: Sequence[Video], given: Given) -> Sequence[WeakLabel | None]:
-        for video in videos:
-            if video.features.shape[1] != self.width:
-                raise InputError(
-                    f"{video.name}: {video.features.shape[1]} feature channels, but the model "
-                    f"takes frames by {self.width} channels"
-                )
-        columns = self.model.about.get("columns", ())
-        require_column_order((video.features for video in videos), columns)
         if given == "none":
             return [None] * len(videos)
         labels = [WeakLabel.of(video, self.vocabulary, given) for video in videos]

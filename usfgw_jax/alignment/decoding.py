@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from usfgw_jax.alignment.inputs import Sampling
+from usfgw_jax.data.origin import Source
 from usfgw_jax.data.segments import Segment, find_runs
 
 
@@ -20,6 +21,8 @@ class Alignment:
     step_plan: np.ndarray
     """`[steps, actions]`, as it was solved."""
     sampling: Sampling
+    source: Source | None = None
+    """What it was made from."""
 
     @cached_property
     def labels(self) -> np.ndarray:

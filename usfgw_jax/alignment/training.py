@@ -15,7 +15,7 @@ from usfgw_jax.alignment.sources import open_for_training
 from usfgw_jax.alignment.task import AlignmentTask
 from usfgw_jax.alignment.weak_labels import Labels, warn_of_ambiguity
 from usfgw_jax.data.dataset import Dataset
-from usfgw_jax.data.features.columns import column_record
+from usfgw_jax.data.origin import Origin
 from usfgw_jax.errors import InputError
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
@@ -66,7 +66,7 @@ def prepare(
         "fps": dataset.fps,
         "extractor": dataset.extractor,
         "own_loss": None if loss is None else getattr(loss, "__qualname__", type(loss).__name__),
-        **column_record(video.features for video in dataset.videos),
+        "origin": Origin.of(dataset.videos).to_json(),
     }
     ordered = config.supervision == "transcript"
     data = [

@@ -1,5 +1,6 @@
 """`usfgw align`"""
 
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,7 +8,8 @@ from typing import Annotated, Literal
 from usfgw_jax.alignment.config import Given, Inference
 from usfgw_jax.cli.options import ClusterFlags, DatasetFlags, Part, unset
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import require_folder_or_nothing
+
+logger = logging.getLogger(__name__)
 
 
 def align(
@@ -22,24 +24,31 @@ def align(
     actions: Annotated[str | None, unset("A,B,C")] = None,
     inference: Annotated[Inference | None, unset()] = None,
     formats: Annotated[tuple[Literal["elan", "vtt"], ...], unset("{elan,vtt} ...")] = (),
+    insist: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Label every frame of a dataset, or of one feature file or video.
 
     Args:
         run: A folder from `usfgw train`.
         source: A dataset's folder, or one file.
-        out: The folder for the labels and segments.csv.
+        out: The folder for the labels, segments.csv and totals.csv.
         part: Which of the dataset's videos to label.
         given: What is known of each video's actions.
         actions: One file's actions, in order if --given transcript. By default they are predicted.
         inference: Label by the plan (the default), the nearest action code or the action decoder.
         formats: Also write ELAN or WebVTT files.
+        insist: Label features even if they seem to be in other units than training's.
+        overwrite: Replace the labels of another recording with the same name in --out.
     """
-    require_folder_or_nothing(out)
+    from usfgw_jax.evaluation.predictions.write import require_predictions_folder
+
+    require_predictions_folder(out)
     cluster.join()
 
     from usfgw_jax.alignment import sources
     from usfgw_jax.alignment.aligner import load
+    from usfgw_jax.evaluation.verdict import describe_validation
     from usfgw_jax.runtime.hosts import on_first_host
 
     aligner = load(run).with_settings(inference=inference) if inference else load(run)
@@ -56,12 +65,17 @@ def align(
             raise InputError("--given none predicts the actions: leave out --actions")
         given = "none" if actions is None else given
         dataset = sources.open_file_for(aligner, source, actions, options.fps, options.orientation)
-    if formats and dataset.fps is None:
+    if formats and not (dataset.fps or aligner.fps):
         raise InputError(f"--formats {formats[0]} needs the frame rate: give --fps")
-    alignments = aligner.align_videos(dataset.videos, given)
+    alignments = aligner.align_videos(dataset.videos, given, insist=insist)
 
     def write() -> None:
-        aligner.save(alignments, out, fps=dataset.fps, formats=formats)
+        aligner.save(alignments, out, formats=formats, overwrite=overwrite)
         print(f"Labelled {len(alignments)} video{'s' * (len(alignments) != 1)} in {out}")
+        if trained := sum(bool(a.source and a.source.trained_as) for a in alignments.values()):
+            logger.info(f"The run learnt from {trained} of them, which count as training videos.")
+        if validation := aligner.model.about.get("validation"):
+            level = logging.INFO if validation["learned"] else logging.WARNING
+            logger.log(level, describe_validation(validation))
 
     on_first_host(write)

@@ -25,7 +25,7 @@ def evaluate(
         predictions: A folder from `usfgw align`, MS-TCN, NN-Viterbi, TASL or the US-FGW code.
         dataset: The dataset that holds the truth.
         part: The videos to score. By default the test part, or train if only that is predicted.
-        partial: Score the videos that have a prediction and truth, even if some of the part do not.
+        partial: Leave out videos that lack a prediction or truth, and test videos seen in training.
         json: Print one JSON object, in fractions of 1.
     """
     from usfgw_jax.evaluation.predictions.pairing import compare

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 from usfgw_jax.cli.options import unset
+from usfgw_jax.data.features.model_name import Precision
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import require_folder_or_nothing
 
 
 def extract(
@@ -14,6 +14,7 @@ def extract(
     out: Path,
     model: Annotated[str | None, unset("NAME")] = None,
     fps: Annotated[float | None, unset()] = None,
+    precision: Annotated[Precision | None, unset()] = None,
 ) -> None:
     """Turn video files into DINOv2 features. Finished videos are skipped.
 
@@ -22,10 +23,10 @@ def extract(
         out: The folder for the features.
         model: A hub name or a folder. By default the one in --out, else facebook/dinov2-small.
         fps: Feature frames a second. By default the rate in --out, else 5.
+        precision: bfloat16 is quicker on hardware that has it. By default as in --out, or float32.
     """
     from usfgw_jax.video import extraction
 
     if not videos:
         raise InputError("name at least one video file or folder")
-    require_folder_or_nothing(out)
-    print(extraction.extract(videos, out, model=model, fps=fps))
+    print(extraction.extract(videos, out, model=model, fps=fps, precision=precision))

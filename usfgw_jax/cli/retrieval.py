@@ -58,6 +58,7 @@ def evaluate(
     /,
     part: Literal["test", "validation", "train"] = "test",
     json: bool = False,
+    insist: bool = False,
     orientation: Orientation = None,
 ) -> None:
     """Score retrieval in both directions.
@@ -67,11 +68,12 @@ def evaluate(
         dataset: A folder with captions.tsv and features/.
         part: The rows to score.
         json: Print one JSON object, with recalls in fractions of 1.
+        insist: Go on even if the features seem to have other units or another rate than training's.
     """
     from usfgw_jax.retrieval.metrics import format_metrics
     from usfgw_jax.retrieval.retriever import load_retriever
 
-    metrics = load_retriever(run).evaluate(dataset, part, orientation=orientation)
+    metrics = load_retriever(run).evaluate(dataset, part, orientation=orientation, insist=insist)
     print(dumps(metrics) if json else format_metrics(metrics))
 
 
@@ -85,6 +87,7 @@ def search(
     top: int = 5,
     part: Literal["all", "test", "validation", "train"] = "all",
     json: bool = False,
+    insist: bool = False,
     orientation: Orientation = None,
 ) -> None:
     """Find the videos that match a sentence, or the captions that match a video.
@@ -98,6 +101,7 @@ def search(
         top: How many matches to print.
         part: The rows to search.
         json: Print the matches as one JSON list.
+        insist: Go on even if the features seem to have other units or another rate than training's.
     """
     from usfgw_jax.data.features.files import open_features
     from usfgw_jax.retrieval.retriever import load_retriever
@@ -106,10 +110,10 @@ def search(
     if sum(query is not None for query in (sentence, video, text_features)) != 1:
         raise InputError("give one query: a sentence, --video or --text-features")
     retriever = load_retriever(run)
-    index = SearchIndex(retriever, dataset, part, orientation=orientation)
+    index = SearchIndex(retriever, dataset, part, orientation=orientation, insist=insist)
     if video is not None:
         own = {entry.name: entry.features for entry in index.videos}.get(str(video))
-        frames = own.read() if own else retriever.read_video(video, orientation)
+        frames = own.read() if own else retriever.read_video(video, orientation, insist)
         matches = index.find_sentences(frames, top)
     elif text_features is not None:
         tokens = open_features(text_features, orientation="frames-first")

@@ -1,7 +1,7 @@
 """What training and alignment see of a dataset: features and weak labels, never frame labels."""
 
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -34,6 +34,8 @@ class Video:
     features: Features
     actions: tuple[str, ...] | None = None  # sorted, each once; None where nothing is known
     transcript: tuple[str, ...] | None = None  # in order, repeats included
+    fps: float | None = None  # this and the next are its dataset's
+    extractor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,13 @@ class Dataset:
     background: str = DEFAULT_BACKGROUND
     fps: float | None = None
     extractor: str | None = None  # the model that made the features, where it is recorded
+
+    def __post_init__(self) -> None:
+        videos = tuple(
+            replace(video, fps=self.fps or video.fps, extractor=self.extractor or video.extractor)
+            for video in self.videos
+        )
+        object.__setattr__(self, "videos", videos)
 
     @classmethod
     def from_arrays(

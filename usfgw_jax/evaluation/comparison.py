@@ -1,9 +1,10 @@
 """Predictions beside their truth: what the scores, the tables and the report are made from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,43 @@ from usfgw_jax.evaluation.metrics import Scores, Tally, pool, tally_video, tally
 
 @dataclass(frozen=True)
 class Comparison:
+    """Predicted frame labels beside the true ones.
+
+    Attributes:
+        predictions: By video, a label for each frame, or an `Alignment`.
+        truth: The same for those of the videos that have any, at the same lengths.
+        background: The label of frames with no action.
+        fps: The predictions' frames a second.
+        title: What the report is called.
+        part: "test", "train" or "all"; None where the dataset is not split.
+        unpredicted: Videos of the part that have no prediction.
+        confidences: By video, a value for each frame.
+        media: By video, a file to play.
+        vocabulary: Every action that the run or the dataset knows.
+        validation: The run's `Aligner.validation`, where the predictions record it.
+        trained: Those of the videos that the run learnt from.
+        timed: Those of them whose times it was given too.
+        left_out: Videos listed for testing that are not here, since the run learnt from them.
+
+    Example:
+        >>> uf.Comparison({"clip": ["-", "cut"]}, {"clip": ["cut", "cut"]}, "-").scores.mof
+        0.5
+    """
+
     predictions: LabelsByVideo
-    truth: LabelsByVideo  # of those predicted videos that have any, at the same lengths
+    truth: LabelsByVideo
     background: str
     fps: float | None = None
     title: str = "Predictions"
-    part: str | None = None  # None where the dataset is not split
-    unpredicted: Sequence[str] = ()  # videos of the part that the scores leave out
-    confidences: Mapping[str, np.ndarray] = field(default_factory=dict)  # a value a frame
-    media: Mapping[str, Path] = field(default_factory=dict)  # video files, for playing
+    part: str | None = None
+    unpredicted: Sequence[str] = ()
+    confidences: Mapping[str, np.ndarray] = field(default_factory=dict)
+    media: Mapping[str, Path] = field(default_factory=dict)
+    vocabulary: Sequence[str] = ()
+    validation: Mapping[str, Any] | None = None
+    trained: Collection[str] = ()
+    timed: Collection[str] = ()
+    left_out: Sequence[str] = ()
 
     @cached_property
     def ids(self) -> LabelIds:
@@ -33,6 +62,7 @@ class Comparison:
 
     @cached_property
     def scores(self) -> Scores:
+        """Of the videos that have truth, as `score` gives them."""
         return pool(self.tallies.values())
 
     @cached_property

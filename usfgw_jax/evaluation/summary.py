@@ -1,6 +1,7 @@
 """Scores as people read them: with their conventions, beside the all-background baseline."""
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from usfgw_jax.data.problems import some_of
@@ -46,7 +47,17 @@ def describe_coverage(comparison: Comparison) -> str:
     coverage = f"Scored {which}: {comparison.scores.frames:,} frames."
     if missing := comparison.unpredicted:
         coverage += f" Incomplete: no prediction for {len(missing):,} more ({some_of(missing)})."
+    if left_out := comparison.left_out:
+        coverage += f" Left out {len(left_out):,} that the run learnt from ({some_of(left_out)})."
+    if trained := _scored(comparison, comparison.trained):
+        coverage += f" The run learnt from {'all' if trained == scored else trained} of them"
+        timed = _scored(comparison, comparison.timed)
+        coverage += f", and was given the times of {timed:,}." if timed else "."
     return coverage
+
+
+def _scored(comparison: Comparison, videos: Collection[str]) -> int:
+    return sum(video in comparison.truth for video in videos)
 
 
 def format_scores(comparison: Comparison) -> str:
@@ -71,6 +82,9 @@ def scores_as_dict(comparison: Comparison) -> dict[str, Any]:
         "part": comparison.part or "all",
         "videos_without_prediction": len(comparison.unpredicted),
         "videos_without_truth": len(comparison.predictions) - len(comparison.truth),
+        "training_videos": _scored(comparison, comparison.trained),
+        "timed_videos": _scored(comparison, comparison.timed),
+        "training_videos_left_out": len(comparison.left_out),
         "background": comparison.background,
         "all_background": comparison.baseline.as_dict(),
     }

@@ -1,8 +1,10 @@
 """A trained model that scores videos against sentences."""
 
 import hashlib
+import logging
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,26 +13,29 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
-from usfgw_jax.data.dataset import Features
-from usfgw_jax.data.features.columns import require_column_order
-from usfgw_jax.data.features.files import array_features, open_features
-from usfgw_jax.data.settings import Orientation
+from usfgw_jax.data.dataset import Features, Video
+from usfgw_jax.data.features.files import array_features
+from usfgw_jax.data.origin import Origin
+from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.captions import CaptionedVideo, InMemory, in_memory, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.embedder import Embedder, in_blocks, score_blocks
-from usfgw_jax.retrieval.inputs import Text, VideoInput, require_width, restore_text_input
+from usfgw_jax.retrieval.inputs import Text, VideoInput, restore_text_input
 from usfgw_jax.retrieval.metrics import retrieval_metrics
 from usfgw_jax.retrieval.parts import with_captions
 from usfgw_jax.retrieval.scores import SCALE, Tokens
 from usfgw_jax.training.model import Arrays, Model, flatten, load_model
-from usfgw_jax.video.extraction import is_video
-from usfgw_jax.video.origin import UNKNOWN, Origin
+from usfgw_jax.video.recordings import open_recording
+
+logger = logging.getLogger(__name__)
 
 Collection = str | Path | InMemory
 """A dataset's folder, a pair of lists `(features, texts)`, or videos from `captioned_videos`."""
 
 _BANK_SIZE = 512
+_RATE_TOLERANCE = 0.05  # well within the changes of speed that training makes
 
 
 class Encoded(NamedTuple):
@@ -52,8 +57,7 @@ class Retriever:
     embedder: Embedder
     video_bank: list[Tokens]  # blocks of training videos, against which hubness is measured
     text_bank: list[Tokens]
-    origin: Origin = UNKNOWN
-    columns: Sequence[str] = ()  # the headings of training's features
+    trained_on: Origin | None = None  # None only while it trains
 
     @classmethod
     def with_bank(cls, embedder: Embedder, training: Sequence[CaptionedVideo]) -> "Retriever":
@@ -70,7 +74,7 @@ class Retriever:
         )
 
     @classmethod
-    def from_model(cls, model: Model) -> "Retriever":
+    def from_model(cls, model: Model, folder: Path | None = None) -> "Retriever":
         arrays = model.arrays
         embedder = Embedder(
             RetrievalConfig(**model.settings),
@@ -82,8 +86,14 @@ class Retriever:
             [Tokens(**block) for _, block in sorted(arrays[bank].items())]
             for bank in ("video_bank", "text_bank")
         )
-        origin, columns = Origin(**model.about["origin"]), model.about.get("columns", ())
-        return cls(embedder, video_bank, text_bank, origin, columns)
+        scaler = embedder.video_input.scaler
+        origin = Origin.of_run(model.about, scaler.mean, scaler.scale, folder)
+        return cls(embedder, video_bank, text_bank, origin)
+
+    @property
+    def origin(self) -> Origin:
+        assert self.trained_on is not None
+        return self.trained_on
 
     def to_arrays(self) -> Arrays:
         return {
@@ -99,57 +109,83 @@ class Retriever:
         """Of everything that it has learnt."""
         return checksum(self.to_arrays())
 
-    def score(self, videos: Sequence[ArrayLike], texts: Sequence[str | ArrayLike]) -> np.ndarray:
+    def score(
+        self, videos: Sequence[ArrayLike], texts: Sequence[str | ArrayLike], *, insist: bool = False
+    ) -> np.ndarray:
         """The score of every pair, [videos, texts]. Each video is frames by channels."""
         if isinstance(texts, str) or not len(texts) or not len(videos):
             raise InputError("give a list of videos and a list of sentences, neither empty")
-        features = [self.as_video(video, f"video {at}") for at, video in enumerate(videos)]
+        features = self.checked(
+            [as_video(video, f"video {at}") for at, video in enumerate(videos)], insist
+        )
         return self._score(features, [as_text(text) for text in texts])
 
     def evaluate(
-        self, dataset: Collection, part: str = "test", *, orientation: Orientation | None = None
+        self,
+        dataset: Collection,
+        part: str = "test",
+        *,
+        orientation: Orientation | None = None,
+        insist: bool = False,
     ) -> dict[str, float]:
         """Recalls and ranks in both directions, over one part of a dataset."""
-        videos = with_captions(self.open(dataset, [part], orientation))
+        videos = with_captions(self.open(dataset, [part], orientation, insist))
+        _, sources = self.origin.check(as_videos(videos, settings_of(dataset)), insist=insist)
+        trained = {v.name for v, source in zip(videos, sources, strict=True) if source.trained_as}
+        videos = _without_leaks(videos, trained)
         sentences = distinct_sentences(videos)
         numbers = {video.text: number for number, video in enumerate(sentences)}
         texts = [self.embedder.text_input.of(video) for video in sentences]
         scores = self._score([video.features for video in videos], texts)
         metrics = retrieval_metrics(scores, np.array([numbers[video.text] for video in videos]))
-        return metrics | {"videos": len(videos), "sentences": len(sentences)}
+        return metrics | {
+            "videos": len(videos),
+            "sentences": len(sentences),
+            "training_videos": sum(video.name in trained for video in videos),
+        }
 
     def open(
-        self, dataset: Collection, parts: Sequence[str], orientation: Orientation | None
+        self,
+        dataset: Collection,
+        parts: Sequence[str],
+        orientation: Orientation | None,
+        insist: bool,
     ) -> Sequence[CaptionedVideo]:
-        """The videos of these parts, known to fit this model. A list of one split is all taken."""
-        width = self.embedder.video_input.width
+        """The videos of these parts, of training's kind. A list of one split is all taken."""
+        videos: Sequence[CaptionedVideo]
         if isinstance(dataset, str | Path):
-            self.origin.require_same(Origin.of(Path(dataset)), Path(dataset))
-            videos = open_captions(dataset, parts, orientation=orientation, width=width)
-            require_column_order((video.features for video in videos), self.columns)
-            return videos
-        dataset = in_memory(dataset)
-        if len({video.split for video in dataset}) > 1:
-            dataset = [video for video in dataset if video.split in parts]
-        if not dataset:
+            videos = open_captions(dataset, parts, orientation=orientation, width=self.origin.width)
+        else:
+            videos = in_memory(dataset)
+            if len({video.split for video in videos}) > 1:
+                videos = [video for video in videos if video.split in parts]
+        if not videos:
             raise InputError(f"no video has the split {' or '.join(parts)}")
-        require_width({video.name: video.features for video in dataset}, width)
-        return dataset
+        matched = [self._match(video, insist) for video in as_videos(videos, settings_of(dataset))]
+        return [
+            replace(old, features=new.features) for old, new in zip(videos, matched, strict=True)
+        ]
 
-    def read_video(self, path: Path, orientation: Orientation | None = None) -> np.ndarray:
+    def read_video(
+        self, path: Path, orientation: Orientation | None = None, insist: bool = False
+    ) -> np.ndarray:
         """The frames of a feature file, or of a video if the run's came from `usfgw extract`."""
-        if is_video(path):
-            return self.origin.extract(path)
-        self.origin.require_same(Origin.of(path.parent), path)
-        width = self.embedder.video_input.width
-        features = open_features(path, orientation=orientation, width=width)
-        require_column_order([features], self.columns)
-        return features.read()
+        video = open_recording(path, self.origin, orientation=orientation)
+        return self._match(video, insist).features.read()
 
-    def as_video(self, frames: ArrayLike, name: str) -> Features:
-        features = array_features(frames, name)
-        require_width({name: features}, self.embedder.video_input.width)
-        return features
+    def checked(self, videos: Sequence[Video], insist: bool) -> list[Features]:
+        """Their features, once these are known to be in training's units."""
+        return [video.features for video in self.origin.check(videos, insist=insist)[0]]
+
+    def _match(self, video: Video, insist: bool) -> Video:
+        """The encoder counts in frames, so it cannot follow another rate."""
+        video, fps = self.origin.match(video), self.origin.fps
+        if fps and not (insist or math.isclose(video.fps or fps, fps, rel_tol=_RATE_TOLERANCE)):
+            raise InputError(
+                f"{video.name}: {video.fps:g} frames a second, but the run learnt from {fps:g}. "
+                "Make the features at that rate, or go on regardless with `insist=True`."
+            )
+        return video
 
     def encode_videos(self, block: Sequence[Features]) -> Encoded:
         tokens = self.embedder.videos(block)
@@ -169,11 +205,34 @@ class Retriever:
 
 def load_retriever(run: str | Path) -> Retriever:
     """The model that `train_retrieval` left in a folder."""
-    return Retriever.from_model(load_model(run, "retrieval"))
+    return Retriever.from_model(load_model(run, "retrieval"), Path(run))
 
 
 def checksum(arrays: Arrays) -> str:
     return hashlib.sha256(safetensors.numpy.save(flatten(arrays))).hexdigest()
+
+
+def settings_of(dataset: Collection) -> Settings:
+    return read_settings(Path(dataset)) if isinstance(dataset, str | Path) else Settings()
+
+
+def as_videos(videos: Iterable[CaptionedVideo], settings: Settings) -> list[Video]:
+    return [
+        Video(v.name, v.features, fps=settings.fps, extractor=settings.extractor) for v in videos
+    ]
+
+
+def as_video(frames: ArrayLike, name: str, extractor: str | None = None) -> Video:
+    return Video(name, array_features(frames, name), extractor=extractor)
+
+
+def _without_leaks(videos: list[CaptionedVideo], trained: set[str]) -> list[CaptionedVideo]:
+    leaks = dict.fromkeys(v.name for v in videos if v.split == "test" and v.name in trained)
+    if len(leaks) == len(videos):
+        raise InputError(f"the run learnt from every one of these test videos: {some_of(leaks)}")
+    if leaks:
+        logger.warning("Left out of the test, since the run learnt from them: %s", some_of(leaks))
+    return [video for video in videos if video.name not in leaks]
 
 
 def as_text(text: str | ArrayLike) -> Text:

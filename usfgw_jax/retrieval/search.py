@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from usfgw_jax.data.dataset import Video
+from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
@@ -22,8 +24,10 @@ from usfgw_jax.retrieval.retriever import (
     Encoded,
     Retriever,
     as_text,
+    as_video,
     distinct_sentences,
     score_encoded,
+    settings_of,
 )
 from usfgw_jax.retrieval.store import Store
 from usfgw_jax.retrieval.words import WordSpan, place_words
@@ -49,11 +53,15 @@ class SearchIndex:
         part: str = "all",
         *,
         orientation: Orientation | None = None,
+        insist: bool = False,
     ) -> None:
         self._retriever, self._embedder = retriever, retriever.embedder
-        self.videos = retriever.open(dataset, SPLITS if part == "all" else [part], orientation)
+        self.videos = retriever.open(
+            dataset, SPLITS if part == "all" else [part], orientation, insist
+        )
+        self._insist, self._extractor = insist, settings_of(dataset).extractor
         is_folder = isinstance(dataset, str | Path)
-        self._place = [str(Path(str(dataset)).resolve()), part] if is_folder else None
+        self._place = [str(Path(str(dataset)).resolve()), part, insist] if is_folder else None
 
     def find_videos(self, sentence: str | ArrayLike, top: int = 5) -> list[Match]:
         """The best videos for a sentence, or for its text features if the model takes those."""
@@ -68,7 +76,9 @@ class SearchIndex:
 
     def find_sentences(self, frames: ArrayLike, top: int = 5) -> list[Match]:
         """The best of the collection's captions for a video, which is frames by channels."""
-        features = self._retriever.as_video(frames, "the query")
+        [features] = self._retriever.checked(
+            [as_video(frames, "the query", self._extractor)], self._insist
+        )
         query = self._retriever.encode_videos([features])
         scores = np.concatenate([score_encoded(query, block)[0] for block in self._text_blocks])
         embedder, text_of = self._embedder, self._embedder.text_input.of
@@ -83,8 +93,12 @@ class SearchIndex:
 
     @cached_property
     def _video_blocks(self) -> Iterable[Encoded]:
-        features = [video.features for video in self.videos]
-        return self._encoded("videos", features, self._retriever.encode_videos)
+        def encode(block: Sequence[MatrixFeatures]) -> Encoded:
+            # Only now, so that a search of stored codes reads no features.
+            videos = [Video(each.place, each, extractor=self._extractor) for each in block]
+            return self._retriever.encode_videos(self._retriever.checked(videos, self._insist))
+
+        return self._encoded("videos", [video.features for video in self.videos], encode)
 
     @cached_property
     def _text_blocks(self) -> Iterable[Encoded]:

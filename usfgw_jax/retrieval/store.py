@@ -14,12 +14,14 @@ import safetensors.numpy
 from tqdm import tqdm
 
 from usfgw_jax.data.features.files import MatrixFeatures
-from usfgw_jax.files import atomic_path, cache_folder
+from usfgw_jax.errors import InputError
+from usfgw_jax.files import cache_folder, reading_folder, update_folder
 from usfgw_jax.retrieval.embedder import in_blocks
 from usfgw_jax.retrieval.retriever import Encoded
 from usfgw_jax.retrieval.scores import Tokens
 
 _STORES_KEPT = 8
+_UNWRITABLE = OSError, InputError  # a cache only saves time, so a search goes on without it
 
 
 class Store:
@@ -37,27 +39,32 @@ class Store:
             folder / f"{_digest([_stamp(item) for item in block])}.safetensors": block
             for block in in_blocks(items)
         }
-        folder.mkdir(parents=True, exist_ok=True)
-        folder.touch()
-        for outdated in set(folder.glob("[!.]*")) - self._blocks.keys():
-            outdated.unlink(missing_ok=True)
-        by_last_use = sorted(folder.parent.glob("*/"), key=lambda store: -store.stat().st_mtime)
-        for unused in by_last_use[_STORES_KEPT:]:
-            shutil.rmtree(unused, ignore_errors=True)
+        self._unsaved: dict[Path, Encoded] = {}
+        with suppress(*_UNWRITABLE):
+            with update_folder(folder) as update:
+                stored = set(folder.glob("*.safetensors"))
+                update.removed.update(path.name for path in stored - self._blocks.keys())
+            by_last_use = sorted(folder.parent.glob("*/"), key=lambda store: -store.stat().st_mtime)
+            for unused in by_last_use[_STORES_KEPT:]:
+                shutil.rmtree(unused, ignore_errors=True)
 
     def __iter__(self) -> Iterator[Encoded]:
         paths = tqdm(self._blocks, "encoding", unit="block", delay=2, disable=None, leave=False)
         return map(self._block, paths)
 
     def _block(self, path: Path) -> Encoded:
-        with suppress(FileNotFoundError, safetensors.SafetensorError):
+        if path in self._unsaved:
+            return self._unsaved[path]
+        with suppress(OSError, safetensors.SafetensorError), reading_folder(path.parent):
             arrays = safetensors.numpy.load_file(path)
             return Encoded(Tokens(arrays["codes"], arrays["weights"]), arrays["hubness"])
         block = self._encode(self._blocks[path])
-        with atomic_path(path) as scratch:
-            safetensors.numpy.save_file(
-                {**block.tokens._asdict(), "hubness": block.hubness}, scratch
-            )
+        content = safetensors.numpy.save({**block.tokens._asdict(), "hubness": block.hubness})
+        try:
+            with update_folder(path.parent) as update:
+                (update.new / path.name).write_bytes(content)
+        except _UNWRITABLE:
+            self._unsaved[path] = block
         return block
 
 

@@ -4,19 +4,18 @@ import logging
 from dataclasses import asdict
 from pathlib import Path
 
-from usfgw_jax.data.features.columns import column_record
+from usfgw_jax.data.origin import Origin
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.captions import CaptionedVideo, in_memory, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.inputs import require_width
 from usfgw_jax.retrieval.parts import training_and_validation
-from usfgw_jax.retrieval.retriever import Collection, Retriever, checksum
+from usfgw_jax.retrieval.retriever import Collection, Retriever, as_videos, checksum, settings_of
 from usfgw_jax.retrieval.task import RetrievalTask
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
 from usfgw_jax.training.run.fingerprint import Example
-from usfgw_jax.video.origin import UNKNOWN, Origin
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +36,8 @@ def train_retrieval(
     config = config or RetrievalConfig()
     if not isinstance(config, RetrievalConfig):
         raise InputError(f"config must be a RetrievalConfig, not {config!r}")
-    origin = UNKNOWN
+    settings = settings_of(dataset)
     if isinstance(dataset, str | Path):
-        origin = Origin.of(Path(dataset))
         dataset = open_captions(dataset, ["train", "validation"], orientation=orientation)
     training, validation = training_and_validation(in_memory(dataset), config.seed)
     require_width({video.name: video.features for video in training + validation})
@@ -48,9 +46,8 @@ def train_retrieval(
     task = RetrievalTask(training, validation, config)
     # A resumed run learns its tokenizer again, and must get the same one.
     about = {
-        "origin": origin._asdict(),
+        "origin": Origin.of(as_videos(training + validation, settings)).to_json(),
         "text_input": checksum(task.text_input.to_arrays()),
-        **column_record(video.features for video in training),
     }
     examples = [example for video in training + validation for example in _examples(video)]
     description = Description("retrieval", asdict(config), about, examples)

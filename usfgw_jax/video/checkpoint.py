@@ -7,18 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from flax.traverse_util import unflatten_dict
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import HFValidationError
 from numpy.typing import DTypeLike
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from usfgw_jax.data.features.model_name import (
+    DEFAULT_MODEL,
+    DEFAULT_REVISION,
+    DIGEST_LENGTH,
+    ModelName,
+    Precision,
+)
 from usfgw_jax.data.text import read_text
 from usfgw_jax.errors import InputError
 from usfgw_jax.video.dinov2 import Dinov2
-from usfgw_jax.video.model_name import DIGEST_LENGTH, ModelName
 
 FILES = CONFIG, PREPROCESSING, WEIGHTS = (
     "config.json",
@@ -50,35 +56,44 @@ class Checkpoint:
     deviation: np.ndarray
 
 
-def load_checkpoint(model: str, precision: DTypeLike) -> Checkpoint:
+def load_checkpoint(model: str, precision: Precision | None) -> Checkpoint:
     """Read a model from a folder or the hub, with its layers' matrices in this `precision`.
 
     A name with a digest must still have that digest.
     """
     wanted = ModelName.parse(model)
-    local = Path(wanted.source).is_dir()
-    folder = Path(wanted.source).resolve() if local else _download(wanted.source)
-    name = ModelName(str(folder) if local else wanted.source, _digest(folder))
+    if Path(wanted.source).is_dir():
+        folder = Path(wanted.source).resolve()
+        name = ModelName(str(folder))
+    else:
+        pinned = DEFAULT_REVISION if wanted.source == DEFAULT_MODEL else None
+        folder = _download(wanted.source, wanted.revision or pinned)
+        # The cache names a folder for its commit. With that, later edits on the hub change nothing.
+        name = ModelName(wanted.source, None if folder.name == pinned else folder.name)
+    name = name._replace(digest=_digest(folder), precision=precision or wanted.precision)
     if wanted.digest not in (None, name.digest):
         raise InputError(
             f"{wanted.source}: this model has changed since it made the features "
             f"(its digest was {wanted.digest} and is {name.digest})"
         )
     try:
-        return _read(folder, name, precision)
+        return _read(folder, name)
     except (KeyError, TypeError, json.JSONDecodeError, SafetensorError) as error:
         raise InputError(f"{folder}: a damaged DINOv2 checkpoint: {error!r}") from error
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, revision: str | None) -> Path:
     try:
-        paths = [hf_hub_download(repository, file) for file in FILES]
-    except (OSError, HFValidationError) as error:
+        for file in FILES:
+            folder = Path(hf_hub_download(repository, file, revision=revision)).parent
+            revision = folder.name
+    # The client lets through the errors of its HTTP and Xet libraries, which vary by its version.
+    except Exception as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{repository}: not a folder, and not to be had from huggingface.co "
-            f"({str(error).splitlines()[0]})"
+            f"{repository}: not a folder, and not to be had from huggingface.co ({cause})"
         ) from error
-    return Path(paths[0]).parent
+    return folder
 
 
 def _digest(folder: Path) -> str:
@@ -91,7 +106,7 @@ def _digest(folder: Path) -> str:
     return whole.hexdigest()[:DIGEST_LENGTH]
 
 
-def _read(folder: Path, name: ModelName, precision: DTypeLike) -> Checkpoint:
+def _read(folder: Path, name: ModelName) -> Checkpoint:
     config, pictures = (json.loads(read_text(folder / file)) for file in (CONFIG, PREPROCESSING))
     if config["model_type"] != "dinov2" or config["use_swiglu_ffn"]:
         raise InputError(f"{name.source}: only DINOv2 small, base and large are supported")
@@ -107,7 +122,9 @@ def _read(folder: Path, name: ModelName, precision: DTypeLike) -> Checkpoint:
     return Checkpoint(
         name=name,
         network=network,
-        parameters=_parameters(load_file(folder / WEIGHTS), side // network.patch, precision),
+        parameters=_parameters(
+            load_file(folder / WEIGHTS), side // network.patch, jnp.dtype(name.precision)
+        ),
         shortest_edge=pictures["size"]["shortest_edge"],
         side=side,
         mean=np.array(pictures["image_mean"], np.float32),

@@ -50,6 +50,7 @@ class Block(nn.Module):
             Linear(width, name="key")(normed),
             Linear(width, name="value")(normed),
             self.heads,
+            _precision(self.variables["params"]["query"]["kernel"]),
         )
         scale = self.param("layer_scale1", nn.initializers.ones, (width,))
         tokens = tokens[:, :updated] + scale * Linear(width, name="dense")(attended)
@@ -70,15 +71,31 @@ class Linear(nn.Module):
         kernel = self.param("kernel", nn.initializers.zeros, (inputs.shape[-1], self.width))
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         rows = inputs.astype(kernel.dtype).reshape(-1, inputs.shape[-1])
-        outputs = jnp.dot(rows, kernel, preferred_element_type=jnp.float32) + bias
+        outputs = (
+            jnp.dot(rows, kernel, precision=_precision(kernel), preferred_element_type=jnp.float32)
+            + bias
+        )
         return outputs.reshape(*inputs.shape[:-1], self.width)
 
 
-def _attend(query: jax.Array, key: jax.Array, value: jax.Array, heads: int) -> jax.Array:
+def _precision(kernel: jax.Array) -> jax.lax.Precision | None:
+    """Unasked, an accelerator rounds the float32 operands of a product to 8 or 11 bits."""
+    return jax.lax.Precision.HIGHEST if kernel.dtype == jnp.float32 else None
+
+
+def _attend(
+    query: jax.Array,
+    key: jax.Array,
+    value: jax.Array,
+    heads: int,
+    precision: jax.lax.Precision | None,
+) -> jax.Array:
     # Heads lead, because XLA's CPU kernels are quicker so than in `jax.nn.dot_product_attention`.
     q, k, v = (x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2) for x in (query, key, value))
-    weights = jax.nn.softmax((q * q.shape[-1] ** -0.5) @ k.swapaxes(2, 3))
-    return (weights @ v).swapaxes(1, 2).reshape(query.shape)
+    weights = jax.nn.softmax(
+        jnp.matmul(q * q.shape[-1] ** -0.5, k.swapaxes(2, 3), precision=precision)
+    )
+    return jnp.matmul(weights, v, precision=precision).swapaxes(1, 2).reshape(query.shape)
 
 
 def _gelu(x: jax.Array) -> jax.Array:

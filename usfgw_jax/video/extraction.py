@@ -4,27 +4,25 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
-from filelock import FileLock
 from tqdm import tqdm
 
 from usfgw_jax.data.arguments import one_or_many
+from usfgw_jax.data.features.model_name import DEFAULT_MODEL, ModelName, Precision, same_model
+from usfgw_jax.data.features.video_sources import SOURCES_FILE, VideoSources
 from usfgw_jax.data.names import FEATURE_SUFFIXES, VIDEO_SUFFIXES, files_by_video, name_of_file
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.settings import read_settings, require_rate, write_settings
+from usfgw_jax.data.settings import Settings, read_settings, require_rate, write_settings
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import atomic_path
-from usfgw_jax.video.model_name import same_model
-from usfgw_jax.video.sources import Sources
+from usfgw_jax.files import claim_folder, reading_folder, require_folder_or_nothing, update_folder
 
 if TYPE_CHECKING:
     from usfgw_jax.video.extractor import Extractor
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_MODEL = "facebook/dinov2-small"
 DEFAULT_FPS = 5.0
 
 
@@ -33,11 +31,29 @@ def is_video(path: str | Path) -> bool:
 
 
 def video_features(
-    path: str | Path, *, model: str = DEFAULT_MODEL, fps: float = DEFAULT_FPS
+    path: str | Path,
+    *,
+    model: str = DEFAULT_MODEL,
+    fps: float = DEFAULT_FPS,
+    precision: Precision | None = None,
 ) -> np.ndarray:
-    """One video's features [frames, width]; row i is for the time i / fps to (i + 1) / fps."""
+    """The DINOv2 features of one video file (Oquab et al., 2023, arXiv:2304.07193).
+
+    Args:
+        path: The video.
+        model: A name on huggingface.co, a folder, or the `extractor` of a run.
+        fps: Feature frames a second.
+        precision: As for `extract`.
+
+    Returns:
+        Float32 `[frames, width]`. Row i is for the time from i / fps to (i + 1) / fps.
+
+    Example:
+        >>> uf.video_features("ten seconds.mp4").shape  # doctest: +SKIP
+        (50, 384)
+    """
     require_rate(fps)
-    return _load_extractor(model).video_features(Path(path), float(fps))
+    return _load_extractor(model, precision).video_features(Path(path), float(fps))
 
 
 def prepare_features(
@@ -50,8 +66,12 @@ def prepare_features(
     dataset = Path(dataset)
     videos = files_by_video(dataset / "videos", VIDEO_SUFFIXES)
     out = dataset / "features"
-    if videos and (read_settings(out).extractor or not files_by_video(out, FEATURE_SUFFIXES)):
-        _extract(videos, out, model, fps)
+    with reading_folder(out):
+        is_ours = videos and (
+            read_settings(out).extractor or not files_by_video(out, FEATURE_SUFFIXES)
+        )
+    if is_ours:
+        _extract(videos, out, model, fps, None)
 
 
 def extract(
@@ -60,18 +80,30 @@ def extract(
     *,
     model: str | None = None,
     fps: float | None = None,
+    precision: Precision | None = None,
 ) -> Path:
-    """Write `<video>.npy` for each unfinished video, and return the folder that holds them.
+    """Write `<video>.npy`, as `video_features` gives it, for each video that is new or changed.
 
     Args:
-        videos: a video file or a folder of them, or a list of such.
-        out: a folder for features, or a dataset, which keeps them in `features/`.
-        model, fps: by default those that `out` already uses, else DINOv2-small at 5 a second.
+        videos: A video file or a folder of them, or a list of such.
+        out: A folder for features, or a dataset, which keeps them in `features/`.
+        model: By default the one that `out` already uses, else DINOv2-small.
+        fps: By default the rate that `out` already uses, else 5.
+        precision: Of the layers' weights: "float32", or "bfloat16", which is quicker on hardware
+            that has it. By default the one that `out` already uses, else "float32".
+
+    Returns:
+        The folder that holds the features.
+
+    Example:
+        >>> uf.extract("kitchen/videos", "kitchen", fps=2).name  # doctest: +SKIP
+        'features'
     """
     out = Path(out)
+    require_folder_or_nothing(out)
     if (out / "videos").is_dir() or (out / "features").is_dir():
         out /= "features"
-    _extract(_find_videos(map(Path, one_or_many(videos))), out, model, fps)
+    _extract(_find_videos(map(Path, one_or_many(videos))), out, model, fps, precision)
     return out
 
 
@@ -89,22 +121,32 @@ def _find_videos(paths: Iterable[Path]) -> dict[str, Path]:
     return videos
 
 
-def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: float | None) -> None:
+def _extract(
+    videos: Mapping[str, Path],
+    out: Path,
+    model: str | None,
+    fps: float | None,
+    precision: Precision | None,
+) -> None:
     fps = require_rate(fps)
-    recorded, sources = read_settings(out), Sources(out)
+    with reading_folder(out):
+        recorded, sources = read_settings(out), VideoSources(out)
+    usual = ModelName.parse(recorded.extractor or model or DEFAULT_MODEL).precision
     if (
         fps in (None, recorded.fps)
+        and precision in (None, usual)
         and recorded.extractor
         and same_model(model or recorded.extractor, recorded.extractor)
         and all(sources.is_finished(name, video) for name, video in videos.items())
     ):
         return  # with no model loaded and nothing written, so that it works offline and read-only
 
-    extractor = _load_extractor(model or recorded.extractor or DEFAULT_MODEL)
-    out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".extract.lock"):
-        fps = _claim_folder(out, extractor.name, fps)
-        sources, problems = Sources(out), Problems()
+    extractor = _load_extractor(model or recorded.extractor or DEFAULT_MODEL, precision or usual)
+    with claim_folder(out, wait=True):
+        with update_folder(out) as update:
+            fps = _agreed_rate(out, fps)
+            write_settings(update.new, _settings(out, extractor.name, fps))
+        sources, problems = VideoSources(out), Problems()
         others = files_by_video(out, FEATURE_SUFFIXES)
         for name, video in tqdm(videos.items(), desc="extract", unit="video", disable=None):
             with problems.noted():
@@ -115,7 +157,11 @@ def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: floa
                         f"{others[name]}: it was not made from {video}; "
                         "rename the video, or delete this file"
                     )
-                _save(extractor.video_features(video, fps), out / f"{name}.npy", sources, video)
+                features = extractor.video_features(video, fps)
+                with update_folder(out) as update:
+                    np.save(update.new / f"{name}.npy", features)
+                    (update.new / SOURCES_FILE).write_bytes(sources.with_note(name, video))
+                sources = VideoSources(out)
     if problems:
         done = f"{len(videos) - len(problems)} of {len(videos)} videos have features in {out}."
         raise InputError("\n".join([*problems, done]))
@@ -123,40 +169,38 @@ def _extract(videos: Mapping[str, Path], out: Path, model: str | None, fps: floa
     logger.info(f"{count} features in {out}, at {fps:g} frames a second.")
 
 
-def _claim_folder(out: Path, model: str, fps: float | None) -> float:
-    """Record the model and the rate, unless the folder holds features that were made otherwise."""
+def _agreed_rate(out: Path, fps: float | None) -> float:
     recorded = read_settings(out)
     if out.name == "features":
         stated = read_settings(out.parent).fps
         if fps and stated not in (fps, recorded.fps):
             raise InputError(f"{out.parent}: its dataset.toml says fps = {stated:g}, not {fps:g}")
         fps = fps or stated
-    fps = fps or recorded.fps or DEFAULT_FPS
+    return fps or recorded.fps or DEFAULT_FPS
+
+
+def _settings(out: Path, model: str, fps: float) -> Settings:
+    """What the folder is to record, unless it holds features that were made otherwise."""
+    recorded = read_settings(out)
     if present := files_by_video(out, FEATURE_SUFFIXES):
         if not recorded.extractor:
             raise InputError(
                 f"{out}: it holds files that `usfgw extract` did not make, such as "
                 f"{next(iter(present.values())).name}; choose another folder"
             )
-        if not same_model(recorded.extractor, model) or recorded.fps != fps:
+        old, new = ModelName.parse(recorded.extractor), ModelName.parse(model)
+        if (old.digest, old.precision, recorded.fps) != (new.digest, new.precision, fps):
             raise InputError(
                 f"{out}: its features are from {recorded.extractor} at {recorded.fps} frames a "
                 f"second, and cannot be mixed with {model} at {fps}; "
                 "choose another folder, or delete this one"
             )
-    write_settings(out, replace(recorded, fps=fps, extractor=model, orientation="frames-first"))
-    return fps
+    return replace(recorded, fps=fps, extractor=model, orientation="frames-first")
 
 
-def _save(features: np.ndarray, target: Path, sources: Sources, video: Path) -> None:
-    with atomic_path(target) as scratch:
-        np.save(scratch, features)
-        # In this order, an interruption leaves either no file or one that its note is true of.
-        target.unlink(missing_ok=True)
-        sources.note(target.stem, video)
-
-
-def _load_extractor(model: str) -> "Extractor":
+def _load_extractor(model: str, precision: Precision | None) -> "Extractor":
+    if precision not in (None, *get_args(Precision)):
+        raise InputError(f"`precision` must be float32 or bfloat16, not {precision!r}")
     try:
         from usfgw_jax.video.extractor import Extractor
     except ModuleNotFoundError as error:
@@ -164,4 +208,4 @@ def _load_extractor(model: str) -> "Extractor":
             f"reading videos needs the `video` extra ({error.name} is missing). In the project's "
             'folder, run `pip install ".[video]"` or `uv sync --extra video`.'
         ) from error
-    return Extractor(model)
+    return Extractor(model, precision)

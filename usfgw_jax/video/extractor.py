@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from numpy.typing import DTypeLike
 from PIL import Image
 
+from usfgw_jax.data.features.model_name import Precision
 from usfgw_jax.video.checkpoint import load_checkpoint
 from usfgw_jax.video.decoding import sample_pictures
 from usfgw_jax.video.dinov2 import Dinov2
@@ -20,8 +19,8 @@ from usfgw_jax.video.dinov2 import Dinov2
 class Extractor:
     """A DINOv2 model, named as on the hub or by its folder."""
 
-    def __init__(self, model: str) -> None:
-        self._checkpoint = checkpoint = load_checkpoint(model, _quickest_precision())
+    def __init__(self, model: str, precision: Precision | None = None) -> None:
+        self._checkpoint = checkpoint = load_checkpoint(model, precision)
         arrays = jax.device_put((checkpoint.parameters, checkpoint.mean, checkpoint.deviation))
         self._embed = partial(_embed, checkpoint.network, *arrays)
         # A CPU is quickest while a batch fits its cache; an accelerator needs more to be busy.
@@ -69,10 +68,3 @@ def _embed(
     network: Dinov2, parameters: Any, mean: jax.Array, deviation: jax.Array, pixels: jax.Array
 ) -> Any:
     return network.apply({"params": parameters}, (pixels / 255 - mean) / deviation)
-
-
-def _quickest_precision() -> DTypeLike:
-    """bfloat16 halves the time where there are instructions for it, and elsewhere adds half."""
-    processor = Path("/proc/cpuinfo")
-    has_instructions = processor.exists() and "avx512_bf16" in processor.read_text("utf-8")
-    return jnp.bfloat16 if has_instructions or jax.default_backend() != "cpu" else jnp.float32

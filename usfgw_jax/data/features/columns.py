@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.data.features.matrices import DecodedMatrix
-from usfgw_jax.errors import InputError
 
 
 def reordered_columns(features: Iterable[object]) -> list[str]:
@@ -21,15 +20,6 @@ def reordered_columns(features: Iterable[object]) -> list[str]:
 def column_record(features: Iterable[object]) -> dict[str, Sequence[str]]:
     """What a run keeps of its features' headings, which is nothing if they have none."""
     return next(({"columns": table.headings} for table in _headed(features)), {})
-
-
-def require_column_order(features: Iterable[object], trained: Sequence[str]) -> None:
-    for table in _headed(features):
-        if set(table.headings) == set(trained) and table.headings != tuple(trained):
-            raise InputError(
-                f"{table.path}: its columns are not in the order that the model was trained on: "
-                + ", ".join(trained)
-            )
 
 
 def _headed(features: Iterable[object]) -> Iterator[DecodedMatrix]:

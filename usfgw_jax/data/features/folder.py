@@ -1,24 +1,47 @@
 """The feature files of a dataset, opened together so that they settle each other's orientation."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from usfgw_jax.data.dataset import Video
 from usfgw_jax.data.features.columns import reordered_columns
-from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.features.files import MatrixFeatures, open_features
 from usfgw_jax.data.features.matrices import Matrix, open_matrix
 from usfgw_jax.data.features.orientation import infer_orientation, open_question, width_problems
-from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video
+from usfgw_jax.data.features.video_sources import outdated_features
+from usfgw_jax.data.names import FEATURE_SUFFIXES, files_by_video, find_file, name_of_file
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.settings import Orientation
+from usfgw_jax.data.settings import SETTINGS_FILE, Orientation, read_settings
+from usfgw_jax.files import reading_folder
 
 
 def feature_files(folder: Path) -> dict[str, Path]:
     """By video, the files in a dataset's `features/`, or else the arrays in the folder itself."""
-    if (folder / "features").is_dir():
-        return files_by_video(folder / "features", FEATURE_SUFFIXES)
-    if folder.name == "features":
-        return files_by_video(folder, FEATURE_SUFFIXES)
-    return files_by_video(folder, (".npy", ".npz"), recursive=False)
+    folder = folder / "features" if (folder / "features").is_dir() else folder
+    with reading_folder(folder):
+        if folder.name == "features":
+            return files_by_video(folder, FEATURE_SUFFIXES)
+        return files_by_video(folder, (".npy", ".npz"), recursive=False)
+
+
+def open_feature_file(
+    path: Path, width: int, fps: float | None = None, orientation: Orientation | None = None
+) -> Video:
+    """One file, with the rate and the extractor of the dataset or folder that it lies in."""
+    with reading_folder(path.parent):
+        settings = read_settings(_settings_folder(path), fps=fps, orientation=orientation)
+        features = open_features(path, orientation=settings.orientation, width=width)
+        Problems(outdated_features({name_of_file(path): path})).raise_any()
+    return Video(name_of_file(path), features, fps=settings.fps, extractor=settings.extractor)
+
+
+def _settings_folder(file: Path) -> Path:
+    folder = Path(os.path.normpath(file.absolute())).parent
+    if folder.name != "features" and find_file(folder, SETTINGS_FILE):
+        return folder
+    datasets = (above.parent for above in (folder, *folder.parents) if above.name == "features")
+    return next(datasets, folder)
 
 
 def open_feature_files(
@@ -34,6 +57,7 @@ def open_feature_files(
     matrices = _open_matrices(files, names, problems)
     if not matrices:
         return {}
+    problems += outdated_features({name: files[name] for name in matrices})
     shapes = [matrix.shape for matrix in matrices.values()]
     favoured = infer_orientation(shapes, width)
     if orientation and favoured and favoured != orientation:

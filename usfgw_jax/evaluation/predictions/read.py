@@ -14,7 +14,9 @@ from usfgw_jax.data.text import read_text
 from usfgw_jax.data.vocabulary import choose_background
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.labels import actions_in
+from usfgw_jax.evaluation.predictions.edits import corrected_labels, warn_of_edited_exports
 from usfgw_jax.evaluation.predictions.record import RECORD_NAME, Record, read_record
+from usfgw_jax.files import reading_folder
 
 logger = logging.getLogger(__name__)
 
@@ -25,37 +27,41 @@ _FRAME_HEADING = re.compile(f"{_HEADING_MARK}(?i:Frame level recognition).*")
 @dataclass(frozen=True)
 class Predictions:
     labels: dict[str, np.ndarray]
-    # Only our own folders know these.
+    # Only our own folders have these.
     confidences: dict[str, np.ndarray] = field(default_factory=dict)  # a value a frame
-    background: str | None = None
-    fps: float | None = None
+    record: Record | None = None
+
+    @property
+    def background(self) -> str | None:
+        return self.record.background if self.record else None
+
+    @property
+    def fps(self) -> float | None:
+        return self.record.fps if self.record else None
 
     def likely_background(self) -> str:
         """The recorded one, else the customary name that the labels use."""
         return self.background or choose_background(sorted(actions_in(self.labels.values())), None)
 
 
-def read_predictions(folder: Path) -> Predictions:
+def read_predictions(folder: Path, truth: Path | None = None) -> Predictions:
+    """With the user's corrections, unless the corrected file is to serve as the `truth`."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder of predictions")
-    record = read_record(folder)
-    # Another tool may keep a mapping.txt or rendered videos beside its predictions.
-    if record is None and has_features_or_sets(folder):
-        raise InputError(f"{folder}: this is a dataset, not predictions. Give those first.")
-    if record is None and is_run(folder):
-        raise InputError(
-            f"{folder}: this is a training run, not predictions. `usfgw align` makes those."
-        )
-    files = _prediction_files(folder)
-    if record and (strays := sorted(files.keys() - record.segments.keys())):
-        logger.warning(f"Ignoring {some_of(strays)}, which {folder / RECORD_NAME} does not list.")
-        files = {video: path for video, path in files.items() if video in record.segments}
-    if not files:
-        raise InputError(f"{folder}: it holds no prediction files, such as <video>.txt")
-    labels = {video: _read_file(path) for video, path in files.items()}
-    if record is None:
-        return Predictions(labels)
-    return Predictions(labels, _confidences(record, files), record.background, record.fps)
+    with reading_folder(folder):
+        record = read_record(folder)
+        files = _own_files(folder, record) if record else _other_tools_files(folder)
+        if not files:
+            raise InputError(f"{folder}: it holds no prediction files, such as <video>.txt")
+        labels = {video: _read_file(path) for video, path in files.items()}
+        if record is None:
+            return Predictions(labels)
+        corrected = {}
+        if not (truth and truth.resolve().is_relative_to(folder.resolve()) and truth.is_file()):
+            corrected = corrected_labels(folder, record, labels)
+            warn_of_edited_exports(folder, record)
+        uncorrected = {video: path for video, path in files.items() if video not in corrected}
+        return Predictions(labels | corrected, _confidences(record, uncorrected), record)
 
 
 def is_run(folder: Path) -> bool:
@@ -64,7 +70,23 @@ def is_run(folder: Path) -> bool:
     return (folder / "run.json").is_file() and any(map(Path.exists, weights))
 
 
-def _prediction_files(folder: Path) -> dict[str, Path]:
+def _own_files(folder: Path, record: Record) -> dict[str, Path]:
+    if strays := sorted(
+        path.name for path in folder.glob("[!.]*.txt") if path.name not in record.digests
+    ):
+        logger.warning(f"Ignoring {some_of(strays)}, which {folder / RECORD_NAME} does not list.")
+    files = {video: folder / f"{video}.txt" for video in record.segments}
+    return {video: path for video, path in files.items() if path.exists()}
+
+
+def _other_tools_files(folder: Path) -> dict[str, Path]:
+    # Another tool may keep a mapping.txt or rendered videos beside its predictions.
+    if has_features_or_sets(folder):
+        raise InputError(f"{folder}: this is a dataset, not predictions. Give those first.")
+    if is_run(folder):
+        raise InputError(
+            f"{folder}: this is a training run, not predictions. `usfgw align` makes those."
+        )
     files: dict[str, Path] = {}
     for name, path in label_files(folder).items():
         # Other tools' files have no suffix, but a video's name may hold a dot.
