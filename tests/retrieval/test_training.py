@@ -134,7 +134,7 @@ def test_a_model_is_kept_only_against_a_clearly_worse_one(monkeypatch):
     task = RetrievalTask(blank_videos(["a", "b"]), blank_videos(["c"], "val"), TINY)
     recalls = iter([0.3, 0.6, 0.58, 0.4])
     monkeypatch.setattr(Retriever, "with_bank", lambda *_: Retriever(None, [], []))
-    monkeypatch.setattr(Retriever, "evaluate", lambda *_: {"r@1": next(recalls), "sentences": 100})
+    monkeypatch.setattr(Retriever, "metrics", lambda *_: {"r@1": next(recalls), "sentences": 100})
     state, chosen = {"chosen": None, "best_recall": 0}, []
     for step in range(4):
         state, _ = task.refresh(step, Variables({"step": step}, state, {}))

@@ -16,7 +16,7 @@ _COLLECTION_MARGIN = 4.0  # how many times below a usual training video all of a
 _SMALLEST_COLLECTION = 5  # videos; fewer may well be all at rest
 _FEWEST_FRAMES = 8  # to call a video too small: a few frames may lie near a zero crossing
 # Among more channels than this, which are a network's and have no units of their own, a few are
-# always out of range. There, a quarter of them must be.
+# always out of range. There, a third of them must be.
 _MOST_SENSOR_CHANNELS = 32
 
 
@@ -73,7 +73,7 @@ class Units:
 
     def _if_enough(self, strange: np.ndarray) -> np.ndarray:
         channels, live = np.flatnonzero(strange & (self.usual > 0)), np.count_nonzero(self.usual)
-        enough = len(self.usual) <= _MOST_SENSOR_CHANNELS or 4 * len(channels) >= live
+        enough = len(self.usual) <= _MOST_SENSOR_CHANNELS or 3 * len(channels) >= live
         return channels if enough else channels[:0]
 
 

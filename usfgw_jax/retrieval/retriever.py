@@ -133,16 +133,16 @@ class Retriever:
         _, sources = self.origin.check(as_videos(videos, settings_of(dataset)), insist=insist)
         trained = {v.name for v, source in zip(videos, sources, strict=True) if source.trained_as}
         videos = _without_leaks(videos, trained)
+        return self.metrics(videos) | {"training_videos": sum(v.name in trained for v in videos)}
+
+    def metrics(self, videos: Sequence[CaptionedVideo]) -> dict[str, float]:
+        """`evaluate` for captioned videos that are known to suit the model."""
         sentences = distinct_sentences(videos)
         numbers = {video.text: number for number, video in enumerate(sentences)}
         texts = [self.embedder.text_input.of(video) for video in sentences]
         scores = self._score([video.features for video in videos], texts)
         metrics = retrieval_metrics(scores, np.array([numbers[video.text] for video in videos]))
-        return metrics | {
-            "videos": len(videos),
-            "sentences": len(sentences),
-            "training_videos": sum(video.name in trained for video in videos),
-        }
+        return metrics | {"videos": len(videos), "sentences": len(sentences)}
 
     def open(
         self,

@@ -74,7 +74,7 @@ class RetrievalTask(Task):
         params, state, _ = variables
         if not self._validation:
             return state | {"chosen": params}, {}
-        metrics = self._retriever(params).evaluate(self._validation)
+        metrics = self._retriever(params).metrics(self._validation)
         recall = np.mean([value for name, value in metrics.items() if "r@" in name])
         best = max(recall, state["best_recall"])
         standard_error = math.sqrt(best * (1 - best) / metrics["sentences"])
