@@ -5,11 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import usfgw_jax as uf
 from tests.video.samples import plain, render, write_tiny_model
 from usfgw_jax import InputError
 from usfgw_jax.cli.main import main
+from usfgw_jax.data.features.folder import open_feature_file
 from usfgw_jax.data.folder.open import open_dataset
+from usfgw_jax.data.origin import Origin
+from usfgw_jax.data.segments import Segment
+from usfgw_jax.data.settings import read_settings
 from usfgw_jax.video.extraction import extract, prepare_features, video_features
+from usfgw_jax.video.recordings import open_recording
 
 
 def film(path, seconds=1):
@@ -127,3 +133,44 @@ def test_a_rate_must_be_positive(tmp_path, tiny_model, fps):
 def test_one_video_needs_no_list(tmp_path, tiny_model, kind):
     out = extract(kind(film(tmp_path / "a.mp4")), tmp_path / "out", model=tiny_model)
     assert list(written(out)) == ["a.npy"]
+
+
+def test_the_features_of_a_replaced_video_are_never_read(dataset):
+    film(dataset / "videos" / "a.1.mp4", seconds=3)
+    with pytest.raises(InputError, match=r"a\.1\.mp4 has changed"):
+        open_dataset(dataset, require_actions=False)
+    with pytest.raises(InputError, match=r"a\.1\.mp4 has changed"):
+        open_feature_file(dataset / "features" / "a.1.npy", 32)
+
+
+def test_predictions_follow_their_video_not_its_features(dataset, tmp_path):
+    videos = open_dataset(dataset, require_actions=False).videos
+    origin = Origin.of(videos)
+    [source] = origin.check([open_recording(dataset / "videos" / "a.1.mp4", origin)])[1]
+    assert source.trained_as == "a.1"
+    facts = {"fps": None, "background": "idle", "sources": {"a.1": source}}
+    uf.write_predictions(tmp_path / "pred", {"a.1": [Segment("idle", 0, 4)]}, **facts)
+    assert uf.compare(tmp_path / "pred", dataset, complete=False).fps == 4
+    film(dataset / "videos" / "a.1.mp4", seconds=3)
+    with pytest.raises(InputError, match=r"a\.1\.mp4: this is not the recording"):
+        uf.compare(tmp_path / "pred", dataset, complete=False)
+
+
+def test_the_precision_is_recorded_and_kept(tmp_path, tiny_model):
+    out = extract(
+        film(tmp_path / "a.mp4"), tmp_path / "out", model=tiny_model, precision="bfloat16"
+    )
+    extract(film(tmp_path / "b.mp4"), out, model=tiny_model)
+    halved = video_features(tmp_path / "a.mp4", model=read_settings(out).extractor)
+    np.testing.assert_array_equal(np.load(out / "b.npy"), halved)
+    assert not np.array_equal(video_features(tmp_path / "a.mp4", model=tiny_model), halved)
+    with pytest.raises(InputError, match="cannot be mixed"):
+        extract(tmp_path / "a.mp4", out, precision="float32")
+
+
+def test_stored_features_open_with_nothing_to_do(tmp_path, without_the_extra):
+    """Never remake these: version 0.1.0 wrote them."""
+    dataset = shutil.copytree(Path(__file__).with_name("stored_features"), tmp_path / "dataset")
+    prepare_features(dataset)
+    [video] = open_dataset(dataset, require_actions=False).videos
+    assert (video.features.shape, video.fps) == ((1, 384), 2)

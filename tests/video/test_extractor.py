@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
@@ -9,7 +10,8 @@ from PIL import Image
 from tests.video.samples import plain, reference_pictures, render
 from usfgw_jax import InputError
 from usfgw_jax.data.features.model_name import DEFAULT_MODEL, DEFAULT_REVISION
-from usfgw_jax.video.checkpoint import FILES
+from usfgw_jax.data.settings import read_settings
+from usfgw_jax.video.checkpoint import FILES, load_checkpoint
 from usfgw_jax.video.extractor import Extractor
 
 # The `pooler_output` of Transformers 5.27.1 (AutoImageProcessor, AutoModel; PyTorch 2.13, float32)
@@ -38,7 +40,8 @@ def test_the_published_model_matches_the_reference(precision):
         snapshot_download(DEFAULT_MODEL, revision=DEFAULT_REVISION, allow_patterns=list(FILES))
     except OSError as error:
         pytest.skip(f"needs {DEFAULT_MODEL} from huggingface.co: {error}")
-    assert_matches_reference(DEFAULT_MODEL, "small", precision)
+    stored = read_settings(Path(__file__).with_name("stored_features")).extractor
+    assert_matches_reference(stored, "small", precision)
 
 
 def test_rows_follow_the_video_across_batches_and_held_frames(tiny_model, tmp_path):
@@ -74,3 +77,34 @@ def test_a_bad_model_folder_is_named(tiny_model, tmp_path, file, content, messag
 def test_a_mistyped_folder_is_named(tmp_path):
     with pytest.raises(InputError, match="nowhere: not a folder"):
         Extractor(str(tmp_path / "nowhere"))
+
+
+def test_a_dropped_download_is_a_clear_error(monkeypatch):
+    def drop(repository, file, revision):
+        raise RuntimeError(f"peer closed connection at {revision}")
+
+    monkeypatch.setattr("usfgw_jax.video.checkpoint.hf_hub_download", drop)
+    with pytest.raises(InputError, match=f"peer closed connection at {DEFAULT_REVISION}"):
+        Extractor(f"{DEFAULT_MODEL}@25d6758d3747")
+
+
+def test_any_model_is_asked_for_again_at_the_same_revision(tiny_model, tmp_path, monkeypatch):
+    snapshot, asked = shutil.copytree(tiny_model, tmp_path / ("a" * 40)), []
+
+    def download(repository, file, revision):
+        asked.append(revision)
+        return snapshot / file
+
+    monkeypatch.setattr("usfgw_jax.video.checkpoint.hf_hub_download", download)
+    Extractor(Extractor("some/model").name)
+    assert asked == [None] + ["a" * 40] * 5
+
+
+def test_float32_products_are_not_rounded_on_an_accelerator(tiny_model, precision):
+    checkpoint = load_checkpoint(tiny_model, precision)
+    arguments = {"params": checkpoint.parameters}, np.zeros((1, 32, 32, 3), np.float32)
+    program = jax.export.export(jax.jit(checkpoint.network.apply), platforms=["tpu"])(*arguments)
+    products = [line for line in program.mlir_module().splitlines() if "stablehlo.dot" in line]
+    exact = ["HIGHEST" in line for line in products]
+    assert exact[0]  # the patches' projection
+    assert all(exact) == (precision == "float32")

@@ -151,6 +151,9 @@ def _check_arguments(
         raise InputError(f"`split` must be a whole number, not {split!r}")
     if part not in (None, *get_args(Part)):
         raise InputError(f"`part` must be one of {', '.join(get_args(Part))}, not {part!r}")
+    for name in "tier", "subject":
+        if not isinstance(options.get(name), str | None):
+            raise InputError(f"`{name}` must be a name, not {options[name]!r}")
     if unknown := sorted(options.keys() - {"source", "tier", "subject", "orientation"}):
         raise InputError(f"compare takes no argument `{unknown[0]}`")
 
