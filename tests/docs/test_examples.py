@@ -21,9 +21,11 @@ from jax.experimental.compilation_cache import compilation_cache
 
 import usfgw_jax as uf
 from tests.docs.manual import PAGES, ROOT, Reader, examples
+from tests.evaluation.report.browsing import chromium, drag, save
 from tests.retrieval.signs import TINY, perform, write_signs
 from tests.video.samples import plain, render, write_tiny_model
 from usfgw_jax.cli.main import main
+from usfgw_jax.data.segments import find_runs
 from usfgw_jax.video.extraction import DEFAULT_MODEL
 
 PAGE_OF_TEST = {f"test_{page.stem.lower().replace('-', '_')}": page for page in PAGES}
@@ -215,3 +217,31 @@ def test_retrieval(reader, monkeypatch):
     assert len(re.findall(r"^\d\. ", by_sentence, re.MULTILINE)) == 5
     assert "wind south north" in by_video
     assert {"snow", "today", "north"} <= set(by_words.splitlines()[0].split())
+
+
+def test_review(reader):
+    """Once round the loop in a browser, as a user who has action sets and no truth."""
+    kitchen, checked = uf.generate_dataset("kitchen", videos=8, frames=40), Path("checked.csv")
+    for path in sorted(kitchen.iterdir()):
+        if path.name == "groundTruth" or path.name.startswith("split"):
+            shutil.move(path, path.name)
+    reader.run(3, training_flags=["--steps", "20"])
+    predicted = uf.compare("labels", kitchen, complete=False)
+    assert not predicted.truth
+
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(Path("report.html").absolute().as_uri())
+        card = page.locator(".card").first
+        video = card.locator("h3").inner_text()
+        corrected = predicted.predictions[video].copy()
+        boundary = find_runs(corrected)[0][1]
+        drag(card.locator(".labels"), boundary / len(corrected), (boundary + 1) / len(corrected))
+        corrected[boundary] = corrected[0]
+        card.get_by_role("checkbox").check()
+        save(page, checked)
+
+    truth = uf.read_truth(kitchen, source=checked)
+    assert {name: list(labels) for name, labels in truth.items()} == {video: list(corrected)}
+    [table] = reader.run(1)
+    assert printed_mof(table) == pytest.approx(100 * (1 - 1 / len(corrected)), abs=0.06)

@@ -15,14 +15,16 @@ def report(
     truth: TruthFlags,
     out: Path = Path("report.html"),
     part: Annotated[Part | None, unset()] = None,
+    copies: bool = True,
 ) -> None:
-    """Write a web page of scores and timelines. It needs no truth, and plays the videos.
+    """Write a web page in which to watch, correct and check predictions. It needs no truth.
 
     Args:
         predictions: A folder of predictions, as for `usfgw evaluate`.
         dataset: The dataset, or the one video or feature file that was aligned.
         out: The HTML file to write.
         part: The videos to show, as for `usfgw evaluate`.
+        copies: Make no playable copies of the videos that a browser cannot play.
     """
     from usfgw_jax.evaluation.predictions.pairing import compare
     from usfgw_jax.evaluation.report.writing import write_report
@@ -30,5 +32,5 @@ def report(
     comparison = compare(
         predictions, dataset, part=part, complete=False, **asdict(options), **asdict(truth)
     )
-    write_report(comparison, out)
+    write_report(comparison, out, copies=copies)
     print(out)

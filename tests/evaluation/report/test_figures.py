@@ -1,10 +1,12 @@
 import io
+from itertools import combinations
 
 import numpy as np
 import pytest
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 
 import usfgw_jax as uf
+from usfgw_jax.evaluation.labels import LabelIds
 from usfgw_jax.evaluation.report.colours import BACKGROUND_COLOUR, action_colours
 
 
@@ -41,4 +43,14 @@ def test_names_are_not_read_as_formulas_or_hidden():
 
 
 def test_a_large_vocabulary_has_no_colour_twice():
-    assert len(set(action_colours(300))) == 300
+    assert len(set(action_colours(LabelIds.of({"v": range(300)}, {}, 0)))) == 300
+
+
+def test_actions_of_one_video_get_clearly_different_colours():
+    rng = np.random.default_rng(0)
+    # As in a cooking dataset: each recipe has actions of its own, and a few are common to all.
+    recipes = {str(n): [0, 1, 2, 3, *rng.choice(np.arange(4, 48), 8, False)] for n in range(10)}
+    ids = LabelIds.of(recipes, {}, 0)
+    colours = np.array([to_rgb(colour) for colour in action_colours(ids)])
+    pairs = [pair for video in ids.predicted.values() for pair in combinations(video, 2)]
+    assert min(np.linalg.norm(colours[one] - colours[other]) for one, other in pairs) > 0.2

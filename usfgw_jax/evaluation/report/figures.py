@@ -34,7 +34,19 @@ def plot_timelines(
 ) -> Figure:
     """Draw each predicted video as a bar of coloured segments, under its truth if that is given.
 
-    >>> figure = plot_timelines({"clip": ["pour", "pour", "stir"]}, fps=2)
+    Args:
+        predictions: By video, a label for each frame, or an `Alignment`. At most 100 videos.
+        truth: By video, a label for each frame. Videos without a prediction are left out.
+        background: The label that is drawn in grey.
+        fps: Frames a second, for an axis in seconds. Without it, the axis counts frames.
+
+    Returns:
+        A Matplotlib figure with a panel for each video. Save it with `figure.savefig(path)`.
+
+    Example:
+        >>> figure = uf.plot_timelines({"clip": ["pour", "pour", "stir"]}, fps=2)
+        >>> figure.axes[0].get_xlabel()
+        'seconds'
     """
     predictions = by_video(predictions, "predictions")
     truth = {} if truth is None else by_video(truth, "truth")
@@ -44,8 +56,8 @@ def plot_timelines(
             "`usfgw report` shows any number"
         )
     truth = {video: labels for video, labels in truth.items() if video in predictions}
-    actions, predicted, true = LabelIds.of(predictions, truth, background)
-    colours = action_colours(len(actions))
+    actions, predicted, true = label_ids = LabelIds.of(predictions, truth, background)
+    colours = action_colours(label_ids)
     tracks = {"truth": true, "predicted": predicted}
 
     names = list(map(str, actions))
@@ -78,7 +90,19 @@ def plot_timelines(
 
 @_names_stay_text
 def plot_plan(plan: Any, actions: Sequence[str], *, fps: float | None = None) -> Figure:
-    """Draw a frames-by-actions plan as a heat map of how each frame shares out its mass."""
+    """Draw a frames-by-actions plan as a heat map of how each frame shares out its mass.
+
+    Args:
+        plan: `[frames, actions]`, such as an alignment's `plan`.
+        actions: The name of each column.
+        fps: Rows of the plan a second, for an axis in seconds. Without it, the axis counts rows.
+
+    Returns:
+        A Matplotlib figure. Save it with `figure.savefig(path)`.
+
+    Example:
+        >>> uf.plot_plan([[0.4, 0.1], [0.0, 0.5]], ["background", "pour"]).savefig("plan.png")
+    """
     plan, actions = np.asarray(plan), one_or_many(actions)
     if plan.ndim != 2 or plan.shape[1] != len(actions):
         raise InputError(f"a plan of shape {plan.shape} does not fit {len(actions)} actions")

@@ -1,92 +1,85 @@
-"""One self-contained HTML page of scores and timelines. Its template is in `page/`."""
+"""One self-contained HTML page to review and correct predictions. Its sources are in `page/`."""
 
+import base64
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import jinja2
 import numpy as np
 
-from usfgw_jax.data.segments import find_runs
+from usfgw_jax.data.arguments import require_by_video
+from usfgw_jax.data.settings import require_rate
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation import summary
 from usfgw_jax.evaluation.comparison import Comparison
-from usfgw_jax.evaluation.report import breakdown
-from usfgw_jax.evaluation.report.colours import action_colours, ink_on
+from usfgw_jax.evaluation.report.content import page_content
+from usfgw_jax.evaluation.report.ordering import review_order
+from usfgw_jax.evaluation.report.playback import Playback
 from usfgw_jax.files import write_text
 
 _SIGNATURE = '<meta name="generator" content="usfgw report">'
+_SOURCES = Path(__file__).with_name("page")
 
 
-def write_report(comparison: Comparison, out: str | Path) -> None:
-    """Write the page. It replaces an earlier report, and no other file."""
-    out = Path(out)
-    _check_replaceable(out)
-    actions = list(map(str, comparison.ids.actions))
-    colours = action_colours(len(actions))
-    videos = [_video_entry(comparison, video, out.parent) for video in comparison.predictions]
-    page = _template().render(
-        signature=_SIGNATURE,
-        title=comparison.title,
-        coverage=summary.describe_coverage(comparison),
-        incomplete=comparison.truth and comparison.unpredicted,
-        actions=actions,
-        colours=colours,
-        scores=summary.score_rows(comparison) if comparison.truth else None,
-        action_rows=breakdown.action_rows(comparison),
-        confusion=breakdown.confusion(comparison) if comparison.truth else None,
-        data={
-            "actions": actions,
-            "colours": colours,
-            "inks": [ink_on(colour) for colour in colours],
-            "fps": comparison.fps,
-            "videos": sorted(videos, key=_worst_first),
-        },
-    )
-    write_text(out, page)
+def write_report(comparison: Comparison, out: str | Path, *, copies: bool = True) -> None:
+    """Write a web page in which to watch, correct and check predictions. It needs no server.
+
+    Args:
+        comparison: The predictions, with or without truth, as `compare` gives them.
+        out: The HTML file. It replaces an earlier report, and no other file.
+        copies: Whether to make a copy, in `playable-videos/` beside `out`, of each video that a
+            browser cannot play. The page is written first, and can be used meanwhile.
+
+    Example:
+        >>> predictions = {"clip": ["background", "pour", "pour"]}
+        >>> uf.write_report(uf.Comparison(predictions, {}, "background"), "report.html")
+    """
+    _check_comparison(comparison)
+    out = _replaceable(out)
+    playback = Playback(comparison, out)
+    playback.plan_copies(wanted=copies)
+    write_text(out, _render(page_content(comparison, playback)))
+    if not playback.make_copies(review_order(comparison)):
+        write_text(out, _render(page_content(comparison, playback)))  # now it can say why
 
 
-def _check_replaceable(out: Path) -> None:
-    if out.exists() and out.stat().st_size:
-        with out.open("rb") as file:
+def _check_comparison(comparison: object) -> None:
+    if not isinstance(comparison, Comparison):
+        raise InputError(
+            "`comparison` must be a Comparison, such as uf.compare(predictions, dataset) gives, "
+            f"not {type(comparison).__name__}"
+        )
+    require_rate(comparison.fps)
+    require_by_video(comparison.confidences, "confidences")
+    require_by_video(comparison.media, "video files")
+    if not comparison.ids.predicted:
+        raise InputError("there are no predictions to report")
+    for video, labels in comparison.ids.predicted.items():
+        confidences = np.asarray(comparison.confidences.get(video, labels))
+        if confidences.shape != labels.shape or confidences.dtype.kind not in "fiu":
+            raise InputError(f"{video}: give its confidences as a number for each frame")
+        if not isinstance(comparison.media.get(video, ""), str | os.PathLike):
+            raise InputError(f"{video}: give its video file as a path")
+
+
+def _replaceable(out: object) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InputError(f"`out` must be the path of an HTML file, not {type(out).__name__}")
+    path = Path(out)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: name a file, such as {path / 'report.html'}")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
             if _SIGNATURE.encode() not in file.read(1024):
-                raise InputError(f"{out}: it exists and is not a report; choose another name")
+                raise InputError(f"{path}: it exists and is not a report; choose another name")
+    return path
 
 
-def _video_entry(comparison: Comparison, video: str, folder: Path) -> dict[str, Any]:
-    predicted = _track(comparison.ids.predicted[video])
-    entry: dict[str, Any] = {"name": str(video), "predicted": predicted, "scores": {}}
-    if video in comparison.truth:
-        tally = comparison.tallies[video]
-        entry["truth"] = _track(comparison.ids.true[video])
-        entry["scores"] = {"IoU": tally.iou, "MoF": tally.correct_frames / tally.frames}
-    if video in comparison.confidences:
-        confidences = comparison.confidences[video]
-        starts, ends = find_runs(comparison.ids.predicted[video])
-        means = np.add.reduceat(confidences, starts, dtype=float) / (ends - starts)
-        predicted["confidences"] = means.round(3).tolist()
-        entry["scores"]["confidence"] = float(confidences.mean())
-    if video in comparison.media and comparison.fps:
-        # Relative, so that the page still plays when the project moves, and shows no home folder.
-        relative = os.path.relpath(comparison.media[video], folder)
-        entry["url"] = quote(Path(relative).as_posix())
-    return entry
-
-
-def _track(ids: np.ndarray) -> dict[str, Any]:
-    starts, ends = find_runs(ids)
-    return {"actions": ids[starts].tolist(), "ends": ends.tolist()}
-
-
-def _worst_first(entry: dict[str, Any]) -> tuple[float, float]:
-    """Videos with truth by IoU, then the others by confidence."""
-    return entry["scores"].get("IoU", np.inf), entry["scores"].get("confidence", np.inf)
-
-
-def _template() -> jinja2.Template:
+def _render(content: Mapping[str, Any]) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "page"),
+        loader=jinja2.FileSystemLoader(_SOURCES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -94,4 +87,14 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(percent=summary.percent, thousands="{:,}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("report.html")
+    template = environment.get_template("report.html")
+    page = template.render(content, signature=_SIGNATURE, modules=_modules())
+    return page.encode(errors="replace").decode()  # a folder's name need not be UTF-8
+
+
+def _modules() -> dict[str, str]:
+    """The page's import map: as data URLs, scripts stay real modules in a single file."""
+    return {
+        script.stem: "data:text/javascript;base64," + base64.b64encode(script.read_bytes()).decode()
+        for script in sorted((_SOURCES / "scripts").glob("*.js"))
+    }
