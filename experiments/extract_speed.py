@@ -56,7 +56,8 @@ def main(
     sides = {
         "Transformers, float32": load_reference(model, torch.float32),
         "Transformers, bfloat16": load_reference(model, torch.bfloat16),
-        "usfgw": Extractor(model).video_features,
+        "usfgw, float32": Extractor(model, "float32").video_features,
+        "usfgw, bfloat16": Extractor(model, "bfloat16").video_features,
     }
     features = {}
     seconds: dict[str, list[float]] = {name: [] for name in sides}
@@ -73,7 +74,7 @@ def main(
     for name, times in seconds.items():
         cosine = lowest_cosine(features[name], reference)
         print(f"{name:24}{times[0]:14.2f}{len(reference) / min(times):15.1f}{cosine:15.6f}")
-    if lowest_cosine(features["usfgw"], reference) <= 0.999:
+    if min(lowest_cosine(features[name], reference) for name in sides if "usfgw" in name) <= 0.999:
         raise SystemExit("the features differ from the reference's")
 
 

@@ -165,7 +165,7 @@ def test_data(reader):
 
 def test_evaluation(reader):
     shutil.copytree(uf.generate_dataset("DATASET", videos=8) / "groundTruth", "PRED")
-    scores, _ = reader.run(2)
+    [scores] = reader.run(1)
     assert json.loads(scores)["mof"] == 1
     reader.run()
     assert "pour" in Path("report.html").read_text("utf-8")

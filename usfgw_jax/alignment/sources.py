@@ -24,10 +24,8 @@ def open_for_training(folder: Path, **options: Any) -> Dataset:
 def open_for(aligner: Aligner, folder: Path, *, given: Given, **options: Any) -> Dataset:
     origin, stated = aligner.origin, read_settings(folder, background=options.get("background"))
     if origin.extractor:
-        # Features that are there already say how the rest are to be made.
-        model = None if stated.extractor else origin.extractor
         fps = stated.fps or origin.fps
-        on_first_host(lambda: prepare_features(folder, model=model, fps=fps))
+        on_first_host(lambda: prepare_features(folder, model=origin.extractor, fps=fps))
     if stated.background is None:
         found = survey(folder, options.get("split", 1), "all", None, require_actions=False)
         if aligner.background != found.background and aligner.background in found.vocabulary:

@@ -137,7 +137,7 @@ class Origin:
 
     def _refuse_units(self, channels: np.ndarray, place: object, frames: np.ndarray) -> None:
         if len(channels):
-            names = [self.columns[at] if self.columns else int(at) for at in channels]
+            names: list[Any] = [self.columns[at] if self.columns else int(at) for at in channels]
             first = channels[0]
             raise InputError(
                 f"{place}: channel{'s' * (len(names) > 1)} {some_of(names)} cannot be in "

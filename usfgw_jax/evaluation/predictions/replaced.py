@@ -27,17 +27,17 @@ def require_current(
         file = features.get(name)
         if source.file is None:  # arrays, which the caller may have transformed at will
             continue
-        if source.video and name in media:
-            if video_fingerprint(media[name]) != source.video:
-                replaced[name] = media[name]
-        elif file and source.video:
-            if notes(file.parent).fingerprint(name) not in (None, source.video):
+        if source.video and name in media and video_fingerprint(media[name]) != source.video:
+            replaced[name] = media[name]
+        elif file is None:
+            continue
+        elif source.video and notes(file.parent).fingerprint(name) not in (None, source.video):
+            replaced[name] = file
+        elif source.file == file.resolve() or not (source.video or source.file.exists()):
+            if not _holds(file, source.features):
                 replaced[name] = file
-        elif file and not _holds(file, source.features):
-            if source.file.exists() and not source.file.samefile(file):
-                elsewhere.append(name)  # one recording may have features of several kinds
-            else:
-                replaced[name] = file
+        elif not (source.video or _holds(file, source.features)):
+            elsewhere.append(name)  # one recording may have features of several kinds
     if replaced:
         raise InputError(
             f"{next(iter(replaced.values()))}: this is not the recording that was labelled. "
