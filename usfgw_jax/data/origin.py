@@ -141,9 +141,9 @@ class Origin:
             first = channels[0]
             raise InputError(
                 f"{place}: channel{'s' * (len(names) > 1)} {some_of(names)} cannot be in "
-                f"training's units: {names[0]!r} reaches {peaks_of(frames)[first]:.3g} here, and "
-                f"about {self.units.usual[first]:.3g} in training. Convert the features, or go "
-                "on regardless with `insist=True`."
+                f"training's units: channel {names[0]!r} reaches {peaks_of(frames)[first]:.3g} "
+                f"here, and about {self.units.usual[first]:.3g} in training. Convert the features, "
+                "or go on regardless with `insist=True`."
             )
 
     def _training_name(self, name: str, source: Source) -> str | None:
