@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import tyro
 
-from usfgw_jax.cli.main import keep_compiled_programs
+from usfgw_jax.cli.cache import keep_compiled_programs
 
 
 def main(

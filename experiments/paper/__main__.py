@@ -8,7 +8,7 @@ import sys
 
 import tyro
 
-from usfgw_jax.cli.main import keep_compiled_programs
+from usfgw_jax.cli.cache import keep_compiled_programs
 from usfgw_jax.cli.running import exit_status
 
 

@@ -1,12 +1,17 @@
+import re
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+import tyro
 
-from usfgw_jax.cli.main import main
-from usfgw_jax.cli.running import exit_status
+from tests.training.processes import launch, wait
+from usfgw_jax.cli import retrieval
+from usfgw_jax.cli.main import COMMANDS, main
+from usfgw_jax.cli.running import PARSING, exit_status
+from usfgw_jax.cli.wording import flags_of, with_flags
 
 ROOT = Path(__file__).parents[2]
 
@@ -51,3 +56,40 @@ def test_training_takes_at_least_one_step(steps, capsys):
 def test_a_system_error_names_its_file_in_plain_words(tmp_path, capsys):
     assert exit_status("usfgw", (tmp_path / "absent").read_text) == 2
     assert capsys.readouterr().err == f"usfgw: {tmp_path / 'absent'}: No such file or directory\n"
+
+
+@pytest.mark.parametrize(
+    ("python", "typed"),
+    [
+        ("give `fps`, or `fps=2.5`", "give --fps, or --fps 2.5"),
+        ("`resume=True` or `process_id`", "--resume or --process-id"),
+        ("with `resume=False`", "with no --resume"),
+        ('`supervision="set"`', "--supervision set"),
+        ("the `video` extra, for `usfgw train`", "the `video` extra, for `usfgw train`"),
+    ],
+)
+def test_python_arguments_become_flags(python, typed):
+    assert with_flags(python, flags_of(COMMANDS["train"])) == typed
+
+
+@pytest.mark.parametrize("command", [*COMMANDS.values(), retrieval.train, retrieval.search])
+def test_every_flag_that_a_message_may_name_exists(command, capsys):
+    with pytest.raises(SystemExit):
+        tyro.cli(command, args=["--help"], config=PARSING)
+    assert set(flags_of(command).values()) <= set(re.findall(r"[-\w]+", capsys.readouterr().out))
+
+
+def test_a_torn_entry_of_the_compilation_cache_is_replaced_in_silence(tmp_path):
+    code = (
+        "from usfgw_jax.cli.cache import keep_compiled_programs; keep_compiled_programs();"
+        "import jax, warnings; jax.jit(lambda x: x * 2)(1.0); warnings.warn('another')"
+    )
+
+    def run():
+        return wait(launch("-c", code, JAX_COMPILATION_CACHE_DIR=str(tmp_path)))[0]
+
+    run()
+    [entry] = tmp_path.glob("*-cache")
+    entry.write_bytes(entry.read_bytes()[:100])
+    assert run().splitlines() == ["<string>:1: UserWarning: another"]
+    assert entry.stat().st_size > 100

@@ -15,6 +15,7 @@ import pytest
 
 from tests.training.processes import launch, wait
 from tests.training.toy import Prepared, Toy, assert_same_model, interrupt_at
+from usfgw_jax.data.generated import generate_dataset
 from usfgw_jax.errors import InputError
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import load_model
@@ -316,7 +317,7 @@ def test_a_run_of_format_1_is_upgraded_and_resumes(state, tmp_path):
     def resume(task):
         task.steps_per_dispatch = 1
         description = replace(task.describe(added=(1, 2)), upgrade=upgrade)
-        description.about["added"] = True
+        description.about.update(added=True, not_noted_by_format_1=1)
         return fit(task, description, folder, resume=True)
 
     if state == "unfinished":  # and then it holds a checkpoint of each format
@@ -344,3 +345,10 @@ def test_a_bucket_is_refused_before_any_work(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="gs://bucket/run is not a local path"):
         task.fit("gs://bucket/run")
     assert (task.starts, list(tmp_path.iterdir())) == (0, [])
+
+
+def test_a_run_is_kept_out_of_a_datasets_features(tmp_path):
+    features = generate_dataset(tmp_path, videos=4, frames=20) / "features"
+    with pytest.raises(InputError, match="dataset"):
+        Toy().fit(features / "run")
+    assert not (features / "run").exists()

@@ -1,38 +1,47 @@
 """The `usfgw` command: arguments in, an exit status out."""
 
-import os
+import atexit
+import gc
+import inspect
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import tyro
 
+from usfgw_jax.cli import retrieval
 from usfgw_jax.cli.align import align
+from usfgw_jax.cli.cache import keep_compiled_programs
 from usfgw_jax.cli.check import check
 from usfgw_jax.cli.demo import demo
 from usfgw_jax.cli.evaluate import evaluate
 from usfgw_jax.cli.extract import extract
 from usfgw_jax.cli.report import report
-from usfgw_jax.cli.retrieval import build_retrieval_app
 from usfgw_jax.cli.running import PARSING, exit_status
 from usfgw_jax.cli.train import train
-from usfgw_jax.files import cache_folder
+
+COMMANDS: dict[str, Any] = {
+    command.__name__: command for command in (demo, train, align, evaluate, report, extract, check)
+}
+_OBJECTS_OF_START_UP = 1_000_000
 
 
 def build_app() -> tyro.extras.SubcommandApp:
     """Command modules import their heavy dependencies only when they run."""
     app = tyro.extras.SubcommandApp()
-    app.command(demo)
-    app.command(train)
-    app.command(align)
-    app.command(evaluate)
-    app.command(report)
-    app.command(extract)
-    app.command(check)
-    app.command(build_retrieval_app(), name="retrieval", help="Find videos by a sentence.")
+    for command in COMMANDS.values():
+        app.command(command)
+    app.command(
+        retrieval.build_retrieval_app(), name="retrieval", help="Find videos by a sentence."
+    )
     return app
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Without `arguments` the process is the command, and is tuned as such."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _postpone_garbage_collection()
     if arguments == ["--version"]:
         from importlib.metadata import version
 
@@ -47,10 +56,18 @@ def main(arguments: list[str] | None = None) -> int:
             args=arguments,
             config=PARSING,
         ),
+        _chosen_command(*arguments[:2]),
     )
 
 
-def keep_compiled_programs() -> None:
-    """Turn on JAX's compilation cache. JAX reads these when it is imported."""
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder()))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+def _chosen_command(name: str = "", subcommand: str = "") -> Callable[..., Any] | None:
+    command = getattr(retrieval, subcommand, None) if name == "retrieval" else COMMANDS.get(name)
+    return command if inspect.isfunction(command) else None
+
+
+def _postpone_garbage_collection() -> None:
+    """Searching JAX's modules for garbage, as they load and at exit, is a third of a short job."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_OF_START_UP)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
+    atexit.register(gc.freeze)

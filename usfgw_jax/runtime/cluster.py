@@ -30,9 +30,9 @@ class Cluster:
         # Left to itself, even a coordinator on loopback would listen on every interface.
         on_loopback = (self.coordinator or "").startswith(("127.", "localhost:", "[::1]:"))
         if not self.distributed and None in (self.coordinator, self.processes, self.process_id):
-            raise InputError("give --coordinator, --processes and --process-id together")
+            raise InputError("give `coordinator`, `processes` and `process_id` together")
         if self.coordinator is not None and not self.coordinator.rpartition(":")[2].isdigit():
-            raise InputError(f"--coordinator must be HOST:PORT, not {self.coordinator!r}")
+            raise InputError(f"`coordinator` must be HOST:PORT, not {self.coordinator!r}")
         # Its handler would swallow SIGTERM. Training has its own, which saves first.
         jax.config.update("jax_enable_preemption_service", False)
         try:
@@ -46,5 +46,5 @@ class Cluster:
             )
         except ValueError as error:
             raise InputError(
-                f"cannot join a cluster (see --coordinator, --processes and --process-id): {error}"
+                f"cannot join a cluster (see `coordinator`, `processes` and `process_id`): {error}"
             ) from error

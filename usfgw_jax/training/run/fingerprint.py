@@ -44,11 +44,14 @@ def _summarise(example: Example) -> dict[str, str]:
     }
 
 
-def differences(before: Any, now: Any, name: str = "") -> Iterator[str]:
+def differences(
+    before: Any, now: Any, name: str = "", *, ignore_new: bool = False
+) -> Iterator[str]:
     """Name each place where two JSON values differ."""
     if isinstance(before, dict) and isinstance(now, dict):
-        for key in {**before, **now}:
-            yield from differences(before.get(key), now.get(key), f"{name}.{key}".lstrip("."))
+        for key in before if ignore_new else before | now:
+            place = f"{name}.{key}".lstrip(".")
+            yield from differences(before.get(key), now.get(key), place, ignore_new=ignore_new)
     elif before != now:
         yield f"{name} was {before!r} and is now {now!r}"
 

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from usfgw_jax.data.folder.outside import require_outside_dataset
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import (
     claim_folder,
@@ -56,6 +57,7 @@ class Run:
     def check(self) -> bool:
         """Refuse a folder that may not be written. True if it holds a run to resume."""
         require_folder_or_nothing(self.folder)
+        require_outside_dataset(self.folder)
         self._workspace = self.folder
         if not folder_contents(self.folder):
             return False
@@ -158,7 +160,10 @@ class Run:
             raise InputError(f"{self._workspace / DATA} is damaged: {error}") from error
         before = self._stored_record()
         learnt = dict.fromkeys(before.get("learnt", ()))
-        changes += differences(before["about"] | learnt, self._record["about"] | learnt)
+        # Format 1 noted fewer facts of the same data.
+        fewer = before["format_version"] != FORMAT_VERSION
+        now = self._record["about"] | learnt
+        changes += differences(before["about"] | learnt, now, ignore_new=fewer)
         self._refuse("other data", changes)
 
     def _refuse(self, what: str, changes: Iterable[str]) -> None:
