@@ -1,12 +1,18 @@
 """CSL-Daily (Zhou et al. 2021): Chinese Sign Language with Chinese sentences."""
 
+import logging
 from pathlib import Path
 
 from data_prep.captions import write_with_links
 from data_prep.command import run
+from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.captions import Caption, split_name
+
+logger = logging.getLogger(__name__)
+
+_MOST_UNANNOTATED = 1
 
 
 def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
@@ -22,12 +28,17 @@ def convert(release: Path, /, out: Path, features: Path | None = None) -> None:
         row["name"]: "".join(row["characters"].split())
         for row in read_table(video_map, {"name": ["name"], "characters": ["char"]}, prose=True)
     }
-    captions = []
-    for row in read_table(release / "split_1.txt", {"name": ["name"], "split": ["split"]}):
-        if row["name"] not in sentences:
-            raise InputError(f"{row.place}: video {row['name']!r} is not in {video_map}")
-        split = split_name(row["split"], row.place)
-        captions.append(Caption(row["name"], split, sentences[row["name"]]))
+    rows = read_table(release / "split_1.txt", {"name": ["name"], "split": ["split"]})
+    captions = [
+        Caption(row["name"], split_name(row["split"], row.place), sentences[row["name"]])
+        for row in rows
+        if row["name"] in sentences
+    ]
+    # The release's split file lists S000005_P0004_T00, which its annotations lack.
+    if absent := [row["name"] for row in rows if row["name"] not in sentences]:
+        if len(absent) > _MOST_UNANNOTATED:
+            raise InputError(f"{video_map}: it lacks {some_of(absent)}, which split_1.txt lists")
+        logger.warning("Left out, with no sentence in %s: %s", video_map, some_of(absent))
     write_with_links(out, captions, features)
 
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from data_prep.command import run
 from data_prep.common import BACKGROUND, cut_into_clips, require_files
-from usfgw_jax.data.features.number_text import parse_numbers
+from usfgw_jax.data.features.number_text import NumberText
 from usfgw_jax.data.folder.write import Recording, write_dataset
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.text import read_lines
@@ -34,14 +34,14 @@ def convert(release: Path, /, out: Path) -> None:
             raise InputError(f"{release}: found no {stem}.txt")
     names = (line.split()[-1] for _, line in read_lines(files["activity_labels"]))
     vocabulary = np.array([BACKGROUND, *names])
-    segments = parse_numbers(files["labels"]).astype(int)
+    segments = NumberText(files["labels"]).numbers().astype(int)
 
     def clips() -> Iterator[Recording]:
         for stem, path in files.items():
             if match := re.fullmatch(r"acc_(exp(\d+)_user(\d+))", stem):
                 name, experiment, user = match[1], int(match[2]), int(match[3])
                 gyroscope = path.with_name(f"gyro_{name}.txt")
-                signal = np.hstack([parse_numbers(path), parse_numbers(gyroscope)])
+                signal = np.hstack([NumberText(path).numbers(), NumberText(gyroscope).numbers()])
                 features, labels = _summarise(signal, segments[segments[:, 0] == experiment])
                 part = "test" if user % 4 == 0 else "train"
                 whole = Recording(name, features, vocabulary[labels], {1: part})

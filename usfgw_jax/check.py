@@ -1,5 +1,6 @@
 """A dataset's size, vocabulary and set statistics, and all that is wrong with it."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from usfgw_jax.data.features.files import MatrixFeatures
+from usfgw_jax.data.features.folder import rate_of
 from usfgw_jax.data.folder.splits import read_part
 from usfgw_jax.data.folder.survey import Survey, survey
 from usfgw_jax.data.lengths import common_length
@@ -18,9 +20,10 @@ from usfgw_jax.data.problems import Problems, some_of
 from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.data.tables.rows import find_table
 from usfgw_jax.data.truth import NoTruthError, Truth, read_truth
+from usfgw_jax.data.unread import unread_files
 from usfgw_jax.retrieval.captions import open_captions
 
-_VALUES_AT_ONCE = 2**24
+_Missing = Mapping[str, np.ndarray]  # by video, how many frames lack each channel
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,29 @@ def check_dataset(
     tier: str | None = None,
     subject: str | None = None,
 ) -> Findings:
-    """Read every file of a dataset. The keywords are those of `open_dataset` and `read_truth`."""
+    """Read every file of a dataset, as `usfgw check` does.
+
+    Args:
+        path: The dataset's folder. The keywords are those of `open_dataset` and `read_truth`.
+
+    Returns:
+        Findings with `facts`, `videos_by_action`, and lists of `notes` and `problems`. Printing
+        them gives the command's output.
+
+    Example:
+        >>> _ = uf.generate_dataset("toy", videos=8)
+        >>> uf.check_dataset("toy").problems
+        []
+    """
     folder = Path(path)
-    settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
-    found = survey(folder, split, "all", settings.background, require_actions=True)
+    settings = read_settings(
+        folder, fps=fps, background=background, orientation=orientation, tier=tier, subject=subject
+    )
+    found = survey(folder, split, "all", settings, require_actions=True)
     if not found.labels and find_table(folder, "captions"):
         return _check_captions(folder, settings)
-    features = found.open_features(settings.orientation)
-    problems = found.problems
-    _read_every_value(features, problems)
+    features, problems = found.open_features(settings), found.problems
+    missing = _count_missing(features, problems)
 
     parts = {}
     for part in "train", "test":
@@ -91,11 +108,14 @@ def check_dataset(
     facts = {
         "videos": _describe_videos(found, parts, split),
         "features": _describe_features(features, settings),
+        **_describe_missing(features, missing),
         "vocabulary": f"{len(found.vocabulary)} names; the background is {found.background!r}",
         "sets": _describe_sets(found, sets),
         "truth": _describe_truth(found, truth),
     }
     notes = _notes_on_parts(found, parts) + _compare_truth(found, features, truth or {}, problems)
+    notes += _notes_on_missing(features, missing) + (unread_files(folder) if truth is None else [])
+    notes = [note for note in notes if note not in problems]
     by_action = {action: counts[action] for action in found.vocabulary}
     return Findings(facts, by_action, notes, list(dict.fromkeys(problems)))
 
@@ -106,22 +126,40 @@ def _check_captions(folder: Path, settings: Settings) -> Findings:
     with problems.noted():
         videos = open_captions(folder, orientation=settings.orientation)
     features = {video.name: video.features for video in videos}
-    _read_every_value(features, problems)
+    missing = _count_missing(features, problems)
     splits = Counter(video.split for video in videos)
     facts = {
         "captions": ", ".join(f"{count} {split}" for split, count in splits.items()) or "unread",
         "features": _describe_features(features, settings),
+        **_describe_missing(features, missing),
     }
-    return Findings(facts, {}, [], problems)
+    return Findings(facts, {}, _notes_on_missing(features, missing), problems)
 
 
-def _read_every_value(features: Mapping[str, MatrixFeatures], problems: Problems) -> None:
-    for video in tqdm(features.values(), "reading", unit="video", leave=False, disable=None):
-        frames, width = video.shape
-        step = max(1, _VALUES_AT_ONCE // width)
+def _count_missing(features: Mapping[str, MatrixFeatures], problems: Problems) -> _Missing:
+    missing = {}
+    for name in tqdm(features, "reading", unit="video", leave=False, disable=None):
         with problems.noted():
-            for start in range(0, frames, step):
-                video.read(slice(start, start + step))
+            missing[name] = features[name].count_missing()
+    return {name: counts for name, counts in missing.items() if counts.any()}
+
+
+def _describe_missing(features: Mapping[str, MatrixFeatures], missing: _Missing) -> dict[str, str]:
+    if not missing:
+        return {}
+    count = sum(int(counts.sum()) for counts in missing.values())
+    share = count / sum(math.prod(video.shape) for video in features.values())
+    return {"missing": f"{count:,} values ({share:.1%}) in {len(missing):,} videos, filled in time"}
+
+
+def _notes_on_missing(features: Mapping[str, MatrixFeatures], missing: _Missing) -> list[str]:
+    shares = {name: counts / features[name].shape[0] for name, counts in missing.items()}
+    return _notes(
+        {
+            "over half of the values are missing": [n for n in shares if shares[n].mean() > 0.5],
+            "some channel has no value at all": [n for n in shares if shares[n].max() == 1],
+        }
+    )
 
 
 def _describe_videos(found: Survey, parts: Mapping[str, list[str]], split: int) -> str:
@@ -134,7 +172,8 @@ def _describe_features(features: Mapping[str, MatrixFeatures], settings: Setting
         return "none read"
     lengths = [video.shape[0] for video in features.values()]
     [(width, _)] = Counter(video.shape[1] for video in features.values()).most_common(1)
-    rate = f"{settings.fps:g} a second" if settings.fps else "rate not stated"
+    fps = settings.fps or rate_of(features.values())
+    rate = f"{fps:g} a second" if fps else "rate not stated"
     return (
         f"{sum(lengths):,} frames ({rate}), {_spread(lengths)} a video; "
         f"{width:,} channels, stored {next(iter(features.values())).orientation}"

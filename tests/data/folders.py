@@ -3,6 +3,7 @@
 from itertools import groupby
 
 import numpy as np
+import openpyxl
 
 LABELS = {
     "-a.1": ["SIL"] * 4 + ["pour"] * 20 + ["cut"] * 10 + ["pour"] * 6,
@@ -27,6 +28,15 @@ def write(folder, files):
             text = "\n".join(content) if isinstance(content, list) else content
             path.write_bytes(text.encode())
     return folder
+
+
+def save_workbook(path, **sheets):
+    workbook = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
 
 
 def values(name):

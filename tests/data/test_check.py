@@ -31,7 +31,7 @@ def test_every_problem_at_once(tmp_path, capsys):
     assert main(["check", str(write(nn_viterbi(tmp_path), faults))]) == 2
     printed = capsys.readouterr().out
     for problem in (
-        "b.npy: frame 0, channel 0 is NaN",
+        "b.npy: every value is missing",
         "c.npy: not a readable",
         "action 'whisk' is not in the vocabulary",
         "no file for video 'gone'",
@@ -58,6 +58,21 @@ def test_notes_on_what_is_odd_but_usable(tmp_path):
         "features and truth differ by a few frames, which scoring trims: 'b'",
         "the set and the truth name different actions: 'b'",
     ]
+
+
+def test_missing_values_are_counted(tmp_path):
+    gappy = np.ones((50, 3))
+    gappy[:, 0] = gappy[:40, 1] = np.nan
+    findings = check_dataset(write(own(tmp_path), {"features/b.npy": gappy, "b.TextGrid": "x"}))
+    assert (findings.problems, findings.facts["missing"]) == (
+        [],
+        "90 values (20.0%) in 1 videos, filled in time",
+    )
+    assert findings.notes[-3:-1] == [
+        "over half of the values are missing: 'b'",
+        "some channel has no value at all: 'b'",
+    ]
+    assert "a Praat TextGrid" in findings.notes[-1]
 
 
 def test_videos_before_their_features_are_extracted(tmp_path):

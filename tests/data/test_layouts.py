@@ -137,6 +137,13 @@ def test_the_rate_of_extracted_features_cannot_be_overridden(tmp_path):
         open_dataset(tmp_path, fps=30)
 
 
+def test_names_that_share_an_id_are_one_action(tmp_path):
+    write(folders.ms_tcn(tmp_path), {"mapping.txt": "0 SIL\n1 pour\n1 cut\n2 stir"})
+    dataset = open_dataset(tmp_path)
+    assert dataset.vocabulary == ("SIL", "pour", "stir")
+    assert dataset.videos[0].transcript == dataset.videos[0].actions == ("SIL", "pour")
+
+
 def test_a_misspelt_background_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no background 'sil'\. Is it 'SIL'"):
         open_dataset(nn_viterbi(tmp_path), background="sil")
@@ -155,6 +162,11 @@ def test_a_misspelt_background_is_refused(tmp_path):
         ({"mapping.txt": "0 cut\n1 cut"}, "line 2: 'cut' is listed twice"),
         ({"dataset.toml": "fsp = 3"}, r"dataset\.toml: unknown key 'fsp'"),
         ({"dataset.toml": "fps = nan"}, r"dataset\.toml: fps must be a positive number"),
+        ({"dataset.toml": "fps = " + "[" * 5000}, r"dataset\.toml: nested too deeply"),
+        ({"dataset.toml": "fps = 1" + "0" * 400}, r"dataset\.toml: .*too large"),
+        ({"features/caf\udce9.npy": values("b")}, r"caf\\xe9' is not UTF-8"),
+        ({"split1.test": "mon/b.mp4\ntue/b.mp4"}, "would both be video 'b'"),
+        ({"split1.test": "d", "features/d.wav": b""}, r"d\.wav: WAV \(sound\) is not a format"),
         ({"dataset.toml": "fps 3"}, r"dataset\.toml: .*line 1"),
         ({"dataset.toml": "orientation = 'frames-first'"}, "their shapes show channels-first"),
         ({"videos/d.mp4": b"", "transcripts/d.txt": "cut"}, "no features yet for 'd'"),
@@ -183,7 +195,7 @@ class TestVideosOfOneLength:
 
     def test_otherwise_a_flag_or_the_model_must(self, folder):
         write(folder, {"actions.csv": "video,actions\na,cut\nb,cut"})
-        with pytest.raises(InputError, match="--orientation"):
+        with pytest.raises(InputError, match="`orientation`"):
             open_dataset(folder)
         assert open_dataset(folder, width=3).videos[0].features.shape == (40, 3)
         assert open_dataset(folder, orientation="frames-first").videos[0].features.shape == (3, 40)

@@ -3,7 +3,7 @@ import unicodedata
 import openpyxl
 import pytest
 
-from tests.data.folders import features, own, write
+from tests.data.folders import features, own, save_workbook, write
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.tables.rows import read_table
 from usfgw_jax.errors import InputError
@@ -14,15 +14,6 @@ SETS = [("cut bread", "pour café"), (), ("stir",)]
 
 def sets(folder):
     return [video.actions for video in open_dataset(folder).videos]
-
-
-def save_workbook(path, **sheets):
-    workbook = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = workbook.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    workbook.save(path)
 
 
 SAVED = {
@@ -66,7 +57,7 @@ def test_a_name_is_never_cut_inside_brackets(tmp_path, cell):
         sets(own(tmp_path, CLEAN.replace("stir", f'"{cell}"')))
 
 
-@pytest.mark.parametrize("cell", ["None", "-", "NA", "#N/A"])
+@pytest.mark.parametrize("cell", ["None", "-", "NA"])
 def test_a_word_for_nothing_is_not_learnt_as_an_action(tmp_path, cell):
     own(tmp_path, CLEAN.replace("\nb,", f"\nb,{cell}"))
     with pytest.raises(InputError, match=f"line 3: '{cell}' seems to stand for no action"):
@@ -80,6 +71,24 @@ def test_a_workbook_with_a_title_numbers_and_another_sheet(tmp_path):
     rows += [[None, "b"], [None, "c", "stir"], [None, 12, 7]]
     save_workbook(tmp_path / "Actions.xlsx", notes=[["read me"]], sets=rows)
     assert sets(tmp_path) == [SETS[0], ("7",), *SETS[1:]]
+
+
+@pytest.mark.parametrize(("cell", "shown"), [("#N/A", "#N/A"), ("=C2", "#UNCALCULATED!")])
+def test_a_formula_without_a_result_is_no_empty_cell(tmp_path, cell, shown):
+    rows = [["video", "actions", "notes"], ["-a.1", "cut", cell], ["b"], ["c", "stir"]]
+    save_workbook(write(tmp_path, features()) / "actions.xlsx", sets=rows)
+    assert sets(tmp_path) == [("cut",), (), ("stir",)]
+    save_workbook(tmp_path / "actions.xlsx", sets=[*rows, ["b", cell]])
+    with pytest.raises(InputError, match=f"row 5: the cell for actions is {shown}"):
+        sets(tmp_path)
+
+
+def test_a_far_cell_is_refused_before_its_sheet_is_loaded(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active["A1"] = workbook.active["XFD1048576"] = "video"
+    workbook.save(write(tmp_path, features()) / "actions.xlsx")
+    with pytest.raises(InputError, match="reaches row 1,048,576 and column 16,384"):
+        sets(tmp_path)
 
 
 def test_a_merged_cell_names_the_video_of_each_of_its_rows(tmp_path):
@@ -122,6 +131,13 @@ def test_a_name_with_a_comma_is_kept_whole_if_the_mapping_has_it(tmp_path):
         ("video,actions,notes\nb,cut,pour,fine", "line 2: 'fine' stands under no heading"),
         ("video,actions,\nb,cut,checked", "line 2: 'checked' stands under no heading"),
         ("video,action,action 2\nb,cut,pour", "several columns are headed 'action'"),
+        (CLEAN.replace("stir", "#N/A"), "line 4: the cell for actions is #N/A"),
+        (CLEAN.replace("stir", "#REF!"), "line 4: the cell for actions is #REF!"),
+        (CLEAN.replace("stir", "c001 1.10 4.50"), "line 4: 'c001 1.10 4.50' seems to hold times"),
+        (CLEAN.replace("stir", "stir (0:05)"), "seems to hold times"),
+        (CLEAN.replace("stir", "3-9 s stir"), "seems to hold times"),
+        (CLEAN + "mon/b.mp4,cut\ntue/b.mp4,stir", "line 6: 'mon/b.mp4' and 'tue/b.mp4' would both"),
+        (CLEAN + "b.mp4,cut\nb.avi,stir", "line 6: 'b.mp4' and 'b.avi' would both be video 'b'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -32,12 +32,24 @@ def test_phoenix(real_data, tmp_path):
 def test_csl_daily_has_its_published_parts(real_data, tmp_path):
     split = (real_data / "formats" / "csl_daily" / "split_1.txt").read_text()
     names = [line.split("|")[0] for line in split.splitlines()[1:]]
+    names[names.index("S000005_P0004_T00")] = "S000007_P0003_T00"  # as in the real video_map.txt
     rows = "".join(f"0|{name}|50|你 好|你 好 。|你好 。|l w\n" for name in names)
     write(tmp_path, {"split_1.txt": split, "video_map.txt": VIDEO_MAP + rows})
     csl_daily.convert(tmp_path, out=tmp_path / "out")
     captions = read_captions(tmp_path / "out" / "captions.tsv")
     parts = Counter(caption.split for caption in captions)
-    assert parts == {"train": 18401, "validation": 1077, "test": 1176}
+    assert parts == {"train": 18400, "validation": 1077, "test": 1176}
+
+
+def test_csl_daily_leaves_out_one_video_without_a_sentence_but_no_more(tmp_path, caplog):
+    files = {"video_map.txt": VIDEO_MAP + "0|a|5|雪|雪|雪|n\n", "split_1.txt": "name|split\na|dev"}
+    write(tmp_path, files | {"split_1.txt": files["split_1.txt"] + "\nb|train"})
+    csl_daily.convert(tmp_path, out=tmp_path / "out")
+    assert [row.name for row in read_captions(tmp_path / "out" / "captions.tsv")] == ["a"]
+    assert "'b'" in caplog.text
+    write(tmp_path, {"split_1.txt": files["split_1.txt"] + "\nb|train\nc|test"})
+    with pytest.raises(InputError, match="it lacks 'b', 'c'"):
+        csl_daily.convert(tmp_path, out=tmp_path / "other")
 
 
 def test_features_are_linked_and_videos_without_any_are_reported(tmp_path, caplog):

@@ -53,7 +53,18 @@ def test_rates_above_the_videos_and_videos_shorter_than_a_sample(tmp_path):
 def test_a_variable_rate_goes_by_the_clock(tmp_path, start):
     times = [start + time for time in (0, 0.1, 0.2, 0.3, 1.5, 1.6, 1.7, 1.8, 1.9)]
     path = render(tmp_path / "v.mkv", numbered(9), times=times)
-    assert sampled(path, fps=2) == [2, 3, 3, 6]
+    assert sampled(path, fps=2) == [0] * 2 * start + [2, 3, 3, 6]
+
+
+@pytest.mark.parametrize(("name", "lead"), [("v.mp4", 6), ("v.ts", 0)])
+def test_a_late_start_is_kept_in_the_formats_that_browsers_play(tmp_path, name, lead):
+    path = render(tmp_path / name, numbered(20), times=[3 + index / 10 for index in range(20)])
+    assert sampled(path, fps=2) == [0] * lead + [2, 7, 12, 17]
+
+
+def test_a_jump_in_the_clock_of_a_transport_stream_is_closed(tmp_path):
+    times = [index / 10 + 600 * (index >= 10) for index in range(20)]
+    assert sampled(render(tmp_path / "v.ts", numbered(20), times=times), fps=2) == [2, 7, 12, 17]
 
 
 def test_recordings_joined_end_to_end_are_read_whole(tmp_path):

@@ -32,7 +32,8 @@ class DatasetOptions:
     fps: Annotated[float | None, unset()] = None
     """Feature frames a second, in place of the rate in dataset.toml."""
     background: Annotated[str | None, unset("NAME")] = None
-    """The label of frames with no action, if it is not SIL or background."""
+    """The label of frames with no action, if it is not SIL or background.
+    `--background background` counts SIL as an action, as MS-TCN's Edit and F1 do."""
     orientation: Orientation = None
 
 
@@ -43,7 +44,7 @@ class TruthOptions:
     source: Annotated[Path | None, unset(name="truth")] = None
     """Frame labels, a segment table, ELAN or BORIS files, if not those in the dataset."""
     tier: Annotated[str | None, unset("NAME")] = None
-    """The ELAN tier that holds the actions."""
+    """The ELAN tier or BORIS category that holds the actions."""
     subject: Annotated[str | None, unset("NAME")] = None
     """The BORIS subject whose behaviour counts."""
 

@@ -24,7 +24,10 @@ class Features(Protocol):
     def shape(self) -> tuple[int, int]: ...
 
     def read(self, frames: slice | np.ndarray = ...) -> np.ndarray:
-        """These frames (all by default) as finite float32, or an error that names the place."""
+        """These frames (all by default) as float32, with missing values filled in time.
+
+        Only a channel that has no value in the whole recording is NaN.
+        """
         ...
 
 
@@ -40,11 +43,23 @@ class Video:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Videos with their weak labels. It holds no frame labels.
+
+    Attributes:
+        videos: Each has a `name`, `features`, its set of `actions` and perhaps a `transcript`.
+        vocabulary: The names of all actions, always with the background among them.
+        background: The name of frames with no action.
+        fps: Feature frames a second, if known.
+        extractor: The model that made the features, where it is recorded.
+        other_videos: The names of the videos in the other parts of its folder.
+    """
+
     videos: tuple[Video, ...]
-    vocabulary: tuple[str, ...]  # always holds `background`, whether or not any set does
+    vocabulary: tuple[str, ...]
     background: str = DEFAULT_BACKGROUND
     fps: float | None = None
-    extractor: str | None = None  # the model that made the features, where it is recorded
+    extractor: str | None = None
+    other_videos: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         videos = tuple(
@@ -64,9 +79,24 @@ class Dataset:
         background: str | None = None,
         fps: float | None = None,
     ) -> Self:
-        """A dataset in memory: for each video, a frames-by-channels array and its action names.
+        """Make a dataset in memory. The arrays are not copied.
 
-        Without `actions` the sets are those of the `transcripts`.
+        Args:
+            features: For each video, an array `[frames, channels]` or `[frames, keypoints,
+                coordinates]`. NaN is a missing value.
+            actions: For each video, the names of its actions. By default those of `transcripts`.
+            transcripts: For each video, its actions in order.
+            names: The videos' names. By default they are numbered.
+            background: The name of frames with no action, if not `SIL` or `background`.
+            fps: Feature frames a second.
+
+        Returns:
+            A dataset whose vocabulary is the background and then the other names, sorted.
+
+        Example:
+            >>> arrays = [np.zeros((50, 3)), np.ones((80, 3))]
+            >>> uf.Dataset.from_arrays(arrays, [["pour", "cut"], []]).vocabulary
+            ('background', 'cut', 'pour')
         """
         settings = Settings(fps=fps, background=background)
         features = one_a_video(features, "features")
@@ -97,7 +127,7 @@ class Dataset:
         used = [
             name for video in videos for name in (video.actions or ()) + (video.transcript or ())
         ]
-        return cls(tuple(videos), *build_vocabulary(None, used, settings.background), settings.fps)
+        return cls(tuple(videos), *build_vocabulary({}, used, settings.background), settings.fps)
 
 
 def action_names(actions: Iterable[str], video: str) -> tuple[str, ...]:

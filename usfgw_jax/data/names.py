@@ -1,17 +1,21 @@
 """Matching the videos named in lists and sheets with the files of a folder."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Collection, Container
 from pathlib import Path
 
 from usfgw_jax.errors import InputError
 
-FEATURE_SUFFIXES = (".npy", ".npz", ".txt", ".csv", ".tsv")
+FEATURE_SUFFIXES = (".npy", ".npz", ".txt", ".csv", ".tsv", ".h5", ".hdf5")
 VIDEO_SUFFIXES = (
     *(".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg"),
     *(".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"),
 )
+# What DeepLabCut and SLEAP put round a video's name.
+_DEEPLABCUT = re.compile(r"(?P<video>.+?)(?:DLC|DeepCut)_.+shuffle\d+_.+")
+_SLEAP = re.compile(r"(?:.+?\.\d{3}_)?(?P<video>.+?)(?:\.predictions)?(?:\.slp)?\.analysis")
 
 
 def video_name(entry: str, known: Container[str] = ()) -> str:
@@ -22,12 +26,40 @@ def video_name(entry: str, known: Container[str] = ()) -> str:
     """
     name = _composed(entry.strip().replace("\\", "/").rpartition("/")[2])
     stem, suffix = _split_suffix(name)
-    return stem if name not in known and suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES else name
+    if name in known:
+        return name
+    return _tracked_video(stem if suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES else name)
+
+
+class VideoNames:
+    """`video_name` for the entries of one list, which must not name two files as one video."""
+
+    def __init__(self, known: Container[str]) -> None:
+        self._known = known
+        self._names: dict[str, str] = {}
+        self._seen: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def __call__(self, entry: str, place: object) -> str:
+        if entry not in self._names:
+            name = self._names[entry] = video_name(entry, self._known)
+            folder, _, file = entry.replace("\\", "/").removeprefix("./").rpartition("/")
+            suffix = _split_suffix(file)[1]
+            told = {"folder": folder, "suffix": suffix if suffix in VIDEO_SUFFIXES else ""}
+            for what, value in told.items():
+                if (
+                    value
+                    and (seen := self._seen.setdefault((name, what), (value, entry)))[0] != value
+                ):
+                    raise InputError(
+                        f"{place}: {seen[1]!r} and {entry!r} would both be video {name!r}. "
+                        "Give each recording a name of its own."
+                    )
+        return self._names[entry]
 
 
 def name_of_file(path: Path) -> str:
     """The video that a single file is, whatever its extension."""
-    return _composed(path.stem)
+    return _tracked_video(_composed(path.stem))
 
 
 def files_by_video(
@@ -44,9 +76,9 @@ def files_by_video(
             stem, suffix = _split_suffix(file)
             if suffix not in suffixes and "" not in suffixes:
                 continue
-            name, path = _composed(stem if suffix in suffixes else file), Path(parent, file)
-            if found.setdefault(name, path) is not path:
-                raise InputError(f"{found[name]} and {path} are both video {name!r}: keep one")
+            name = _tracked_video(_composed(stem if suffix in suffixes else file))
+            path = Path(parent, file)
+            found[name] = _better_track(found[name], path, name) if name in found else path
     return dict(sorted(found.items()))
 
 
@@ -59,12 +91,28 @@ def find_file(folder: Path, *names: str) -> Path | None:
     return paths[0] if paths else None
 
 
+def _tracked_video(stem: str) -> str:
+    if match := _SLEAP.fullmatch(stem):
+        return video_name(match["video"])
+    return match["video"] if (match := _DEEPLABCUT.fullmatch(stem)) else stem
+
+
+def _better_track(first: Path, second: Path, video: str) -> Path:
+    """Trackers save one result several times over: prefer it filtered, and then in HDF5."""
+    results = {path.with_name(re.sub("_?filtered$", "", path.stem)) for path in (first, second)}
+    if len(results) > 1 or _composed(first.stem) == video:
+        raise InputError(f"{first} and {second} are both video {video!r}: keep one")
+    return max(first, second, key=lambda path: (len(path.stem), path.suffix == ".h5"))
+
+
 def _split_suffix(name: str) -> tuple[str, str]:
     stem, dot, suffix = name.rpartition(".")
     return (stem, dot + suffix.lower()) if stem else (name, "")
 
 
 def _composed(name: str) -> str:
+    if not name.isascii() and re.search(r"[\ud800-\udfff]", name):
+        raise InputError(f"the file name {os.fsencode(name)!r} is not UTF-8: rename the file")
     # macOS keeps the accents of file names apart from their letters; sheets do not.
     return unicodedata.normalize("NFC", name)
 

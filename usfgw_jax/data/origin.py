@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from usfgw_jax.data.dataset import Features, Video
-from usfgw_jax.data.features.columns import column_record
+from usfgw_jax.data.features.columns import match_columns
 from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.data.features.model_name import same_model
 from usfgw_jax.data.features.video_sources import VideoSources, video_fingerprint
@@ -127,13 +127,9 @@ class Origin:
             raise InputError(
                 f"{place}: features of {video.extractor}, but the run's are of {self.extractor}"
             )
-        columns = _columns(video)
-        if columns != self.columns and set(columns) == set(self.columns):
-            raise InputError(
-                f"{place}: its columns are not in the order that the model was trained on: "
-                + ", ".join(self.columns)
-            )
-        return replace(video, fps=_agreed_rate(video.fps, require_rate(fps), place))
+        features = match_columns(video.features, self.columns)
+        fps = _agreed_rate(video.fps, require_rate(fps), place)
+        return replace(video, features=features, fps=fps)
 
     def _refuse_units(self, channels: np.ndarray, place: object, frames: np.ndarray) -> None:
         if len(channels):
@@ -199,7 +195,7 @@ def _place(video: Video) -> str:
 
 
 def _columns(video: Video) -> tuple[str, ...]:
-    return tuple(column_record([video.features]).get("columns", ()))
+    return video.features.columns if isinstance(video.features, MatrixFeatures) else ()
 
 
 def _identify(video: Video, sample: np.ndarray, notes: Callable[[Path], VideoSources]) -> Source:

@@ -24,6 +24,8 @@ class Settings:
     background: str | None = None
     orientation: Orientation | None = None
     extractor: str | None = None
+    tier: str | None = None  # of ELAN, or a behavioural category of BORIS
+    subject: str | None = None  # of BORIS
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fps", require_rate(self.fps))
@@ -31,8 +33,9 @@ class Settings:
             raise InputError(
                 f"orientation must be frames-first or channels-first, not {self.orientation!r}"
             )
-        for key, name in ("background", self.background), ("extractor", self.extractor):
-            if name is not None and not (isinstance(name, str) and name.strip()):
+        for key in "background", "extractor", "tier", "subject":
+            name, may_be_blank = getattr(self, key), key == "subject"
+            if name is not None and not (isinstance(name, str) and (name.strip() or may_be_blank)):
                 raise InputError(f"{key} must be a name in quotes, not {name!r}")
 
 
@@ -45,25 +48,18 @@ def require_rate(fps: object) -> float | None:
     return float(fps)
 
 
-def read_settings(
-    folder: Path,
-    *,
-    fps: float | None = None,
-    background: str | None = None,
-    orientation: Orientation | None = None,
-) -> Settings:
-    """The arguments, else the folder's `dataset.toml`, else the one in its `features/`."""
+def read_settings(folder: Path, **given: Any) -> Settings:
+    """The `given` ones, else the folder's `dataset.toml`, else the one in its `features/`."""
     record_path = folder / "features" / SETTINGS_FILE
     record = _read_file(record_path if record_path.exists() else None)
-    given = Settings(fps, background, orientation)
-    settings = Settings(
-        **_stated(record) | _stated(_read_file(find_file(folder, SETTINGS_FILE))) | _stated(given)
-    )
-    if record.extractor and record.fps and not math.isclose(record.fps, settings.fps or 0):
-        raise InputError(
-            f"{record_path}: these features were extracted at {record.fps:g} frames a second, "
-            f"not {settings.fps:g}. Leave fps out, or extract them again."
-        )
+    own = _read_file(find_file(folder, SETTINGS_FILE))
+    settings = Settings(**_stated(record) | _stated(own) | _stated(Settings(**given)))
+    for made in record, own:  # `own` is the record where `folder` is features/ itself
+        if made.extractor and made.fps and not math.isclose(made.fps, settings.fps or 0):
+            raise InputError(
+                f"{folder}: its features were extracted at {made.fps:g} frames a second, "
+                f"not {settings.fps:g}. Leave `fps` out, or extract them again."
+            )
     return settings
 
 
@@ -89,5 +85,7 @@ def _read_file(path: Path | None) -> Settings:
         if unknown := [key for key in values if key not in keys]:
             raise InputError(f"unknown key {unknown[0]!r}; the keys are {', '.join(keys)}")
         return Settings(**values)
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply; it should hold only plain values") from None
+    except (ValueError, OverflowError, InputError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -2,19 +2,24 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
+from usfgw_jax.data.unread import refuse_unread_format
 from usfgw_jax.errors import InputError
 
 MAX_TEXT_BYTES = 2**30
 
-_INVISIBLE = re.compile("[\0\u00ad\u200b\ufeff]")
+# These also take in all that XML, and so an ELAN file, cannot hold.
+_INVISIBLE = re.compile(r"[\0-\x08\x0e-\x1b\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 
 
 def require_file(path: Path) -> None:
-    """Refuse a file that is missing, or too large to be read whole."""
+    """Refuse a file that is missing, of another format, or too large to be read whole."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    refuse_unread_format(path)
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES:,} bytes")
 
@@ -35,6 +40,16 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     """The lines that are not blank, stripped, each with its line number."""
     lines = enumerate(map(str.strip, read_text(path).split("\n")), start=1)
     return [(number, line) for number, line in lines if line]
+
+
+def refuse_doubtful_commas(cells: Iterable[str], place: object) -> None:
+    """Commas in numbers are decimal marks, unless every one could also part the thousands."""
+    with_commas = [cell for cell in cells if "," in cell]
+    if with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):
+        raise InputError(
+            f"{place}: the comma in {with_commas[0]!r} may mark decimals or thousands. "
+            "Save the numbers with a decimal point and no other mark."
+        )
 
 
 def clean_name(name: str) -> str:

@@ -1,19 +1,23 @@
 """True frame labels, for scoring. Training and alignment never import this."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from usfgw_jax.data.annotations.files import annotation_files, read_annotations
-from usfgw_jax.data.annotations.frame_labels import label_files, read_labels
-from usfgw_jax.data.annotations.spans import Span, label_frames
+from usfgw_jax.data.annotations.frame_labels import read_labels
+from usfgw_jax.data.annotations.spans import UNLABELLED, durations, label_frames, refuse_strangers
+from usfgw_jax.data.features.folder import rate_of
+from usfgw_jax.data.folder.labelled import NoTruthError as NoTruthError
+from usfgw_jax.data.folder.labelled import dataset_folder as dataset_folder
+from usfgw_jax.data.folder.labelled import label_source, truth_source
 from usfgw_jax.data.folder.splits import Part, read_part
-from usfgw_jax.data.folder.survey import Survey, is_dataset, survey
-from usfgw_jax.data.names import video_name
+from usfgw_jax.data.folder.survey import Survey, survey
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.settings import Orientation, Settings, read_settings
+from usfgw_jax.data.settings import Orientation, read_settings
 from usfgw_jax.data.tables.rows import find_table
 from usfgw_jax.data.vocabulary import (
     choose_background,
@@ -21,14 +25,8 @@ from usfgw_jax.data.vocabulary import (
     refuse_case_twins,
     require_known,
 )
-from usfgw_jax.errors import InputError
 
-# Gaps between annotations hold this until the background's name is known. No action has it.
-_UNLABELLED = ""
-
-
-class NoTruthError(InputError):
-    """The dataset has no truth at all, which only scoring minds."""
+_RECORDINGS = "features", "videos"
 
 
 class Truth(dict[str, np.ndarray]):
@@ -56,47 +54,64 @@ def read_truth(
     subject: str | None = None,
     problems: Problems | None = None,
 ) -> Truth:
-    """The truth of those videos of a dataset's part that have any.
+    """Read the true frame labels of those videos of a dataset's part that have any.
 
     Args:
-        path: a dataset folder, a folder of frame labels, or one annotation file.
-        source: annotations kept elsewhere, to read in place of the dataset's own.
-        lengths: frames by video, such as those of the predictions. Annotations in seconds do not
+        path: A dataset's folder, a folder of frame labels, or one annotation file.
+        source: Annotations kept elsewhere, to read in place of the dataset's own.
+        split: Which pair of split files to use.
+        part: `"train"`, `"test"` or `"all"`.
+        lengths: Frames by video, such as those of the predictions. Annotations in seconds do not
             say how long a video is; without this or features, it ends with its last annotation.
-        tier, subject: which ELAN tier or BORIS subject, where there are several.
-        problems: where to note the faults of single videos and carry on, instead of raising.
+        fps: Feature frames a second, which annotations in seconds need.
+        background: The name of frames with no action, if not `SIL` or `background`.
+        orientation: How the feature files are stored, where they leave it open.
+        tier: The ELAN tier or BORIS category, where there are several.
+        subject: The BORIS subject, where there are several.
+        problems: A list in which to note the faults of single videos, instead of raising.
+
+    Returns:
+        A dictionary from each video's name to a `[frames]` array of action names. It also has
+        the attributes `background` and `fps`.
+
+    Example:
+        >>> _ = open("coded.csv", "w").write("video,action,start_s,end_s\\nday1,cut,1,3\\n")
+        >>> uf.read_truth("coded.csv", fps=1)["day1"].tolist()
+        ['background', 'cut', 'cut']
     """
-    path, source = Path(path), Path(source or path)
-    for given in path, source:
-        if not given.exists():
-            raise InputError(f"{given}: no such file or folder")
-    folder = dataset_folder(path)
-    settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
-    if (source / "groundTruth").is_dir():
-        source /= "groundTruth"
-    mapping = read_mapping(folder)
-    annotations = [] if source.name == "groundTruth" else annotation_files(source)
-    found = _survey(folder, split, settings) if annotations or not mapping else None
+    folder, source = dataset_folder(Path(path)), truth_source(source or path)
+    settings = read_settings(
+        folder, fps=fps, background=background, orientation=orientation, tier=tier, subject=subject
+    )
+    mapping, annotations, found = read_mapping(folder), annotation_files(source), None
+    if (annotations or not mapping) and any((folder / name).is_dir() for name in _RECORDINGS):
+        found = survey(folder, split, "all", settings, require_actions=False)
 
     readers: dict[str, Callable[[], np.ndarray]]
     if annotations:
-        lengths = {**(lengths or {}), **_feature_lengths(found, settings)}
-        spans = read_annotations(annotations, lengths, settings.fps, tier, subject)
+        features = found.open_features(settings) if found else {}
+        settings = replace(settings, fps=settings.fps or rate_of(features.values()))
+        lengths = {**(lengths or {}), **{name: each.shape[0] for name, each in features.items()}}
+        spans = read_annotations(
+            annotations, lengths, partial(durations, lengths, settings.fps), settings
+        )
         if found and annotations == [find_table(folder, "segments")]:
-            _refuse_strangers(spans, found)
-        for idle in _idle_videos(found):
-            spans.setdefault(idle, [])
+            refuse_strangers(spans, {*found.names, *found.present})
+        for name, entry in found.labels.items() if found else ():
+            # A video in which nothing happens has no segment to annotate.
+            if found and {*entry.actions} <= {found.background}:
+                spans.setdefault(name, [])
         readers = {
-            name: partial(label_frames, name, own, lengths.get(name), settings.fps, _UNLABELLED)
+            name: partial(label_frames, name, own, lengths.get(name), settings.fps, UNLABELLED)
             for name, own in spans.items()
             if own or name in lengths
         }
     else:
-        files = _frame_label_files(source)
-        readers = {name: partial(read_labels, file) for name, file in files.items()}
+        readers = {name: partial(read_labels, file) for name, file in label_source(source).items()}
 
     faults, labels = Problems() if problems is None else problems, {}
-    for name in _in_part(folder, split, part, readers):
+    listed = read_part(folder, split, part, readers)
+    for name in readers if listed is None or part == "all" else filter(readers.get, listed):
         with faults.noted():
             labels[name] = readers[name]()
     background = _share_names(labels, mapping, found, settings.background, source, faults)
@@ -105,60 +120,9 @@ def read_truth(
     return Truth(labels, background, settings.fps)
 
 
-def dataset_folder(path: Path) -> Path:
-    """The dataset to which a path given as truth belongs."""
-    return path.parent if path.is_file() or path.name == "groundTruth" else path
-
-
-def _survey(folder: Path, split: int, settings: Settings) -> Survey | None:
-    """The rest of the dataset, if there is more to it than truth."""
-    if not any((folder / name).is_dir() for name in ("features", "videos")):
-        return None
-    return survey(folder, split, "all", settings.background, require_actions=False)
-
-
-def _feature_lengths(found: Survey | None, settings: Settings) -> dict[str, int]:
-    features = found.open_features(settings.orientation) if found else {}
-    return {name: entry.shape[0] for name, entry in features.items()}
-
-
-def _refuse_strangers(spans: Mapping[str, list[Span]], found: Survey) -> None:
-    """In a table typed for this dataset, an unknown video is a slip that would lose a segment."""
-    strangers = sorted(spans.keys() - {*found.names, *found.files})
-    Problems(
-        f"{spans[name][0].place}: video {name!r} is not in the dataset" for name in strangers
-    ).raise_any()
-
-
-def _idle_videos(found: Survey | None) -> list[str]:
-    """Those whose set has no action. They have no segment to annotate, and are all background."""
-    if found is None:
-        return []
-    return [name for name, entry in found.labels.items() if {*entry.actions} <= {found.background}]
-
-
-def _in_part(folder: Path, split: int, part: Part, annotated: Mapping[str, object]) -> list[str]:
-    listed = read_part(folder, split, part, annotated)
-    if listed is None or part == "all":
-        return list(annotated)
-    return [name for name in listed if name in annotated]
-
-
-def _frame_label_files(source: Path) -> dict[str, Path]:
-    if source.is_file():
-        return {video_name(source.name): source}
-    files = {} if is_dataset(source) else label_files(source)
-    # Bare names are only believed inside groundTruth/: elsewhere they could be any file.
-    if source.name != "groundTruth":
-        files = {name: file for name, file in files.items() if file.suffix.lower() == ".txt"}
-    if not files:
-        raise NoTruthError(f"{source}: no truth (groundTruth/, segments.csv, ELAN or BORIS files)")
-    return files
-
-
 def _share_names(
     labels: Mapping[str, np.ndarray],
-    mapping: tuple[str, ...] | None,
+    mapping: Mapping[str, str],
     found: Survey | None,
     given_background: str | None,
     source: Path,
@@ -170,22 +134,23 @@ def _share_names(
     training must not look at, says `SIL`.
     """
     used = {name: set(frames.tolist()) for name, frames in labels.items()}
-    in_truth = sorted(set().union(*used.values()) - {_UNLABELLED})
-    in_sets = (
-        {name for entry in found.labels.values() for name in entry.actions} if found else set()
-    )
-    vocabulary = mapping or sorted(in_sets)
+    in_truth = sorted(set().union(*used.values()) - {UNLABELLED})
+    sets = found.labels.values() if found else ()
+    vocabulary = mapping or sorted({name for entry in sets for name in entry.actions})
     background = choose_background(vocabulary or in_truth, given_background)
-    aliases = {_UNLABELLED, choose_background(in_truth, None)} - {background, *vocabulary}
+    background = mapping.get(background, background)
+    idle = {UNLABELLED, choose_background(in_truth, None)} - {*(vocabulary or in_truth)}
+    renamed = {**mapping, **dict.fromkeys(idle, background)}
 
     for name, frames in labels.items():
-        for alias in aliases & used[name]:
-            frames[frames == alias] = background
+        for old in used[name]:
+            if renamed.get(old, old) != old:
+                frames[frames == old] = renamed[old]
         if mapping:
             with problems.noted():
-                actions = sorted(used[name] - aliases - {background})
+                actions = sorted(used[name] - idle - {background})
                 require_known(actions, mapping, f"{source}, video {name!r}")
     if not mapping:
         with problems.noted():
-            refuse_case_twins(sorted({*vocabulary, *in_truth} - aliases))
+            refuse_case_twins(sorted({*vocabulary, *in_truth} - idle))
     return background

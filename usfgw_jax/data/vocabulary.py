@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from usfgw_jax.data.names import find_file
@@ -12,22 +12,28 @@ from usfgw_jax.errors import InputError
 DEFAULT_BACKGROUND = "background"
 
 
-def read_mapping(folder: Path) -> tuple[str, ...] | None:
-    """The names in the dataset's `mapping.txt` in the order of their ids, if it has one."""
+def find_mapping(folder: Path) -> Path | None:
     path = find_file(folder, "mapping.txt") or find_file(folder / "mapping", "mapping.txt")
-    if path is None:
-        return None
+    lines = [line for _, line in read_lines(path)] if path else []
+    # The frame labels of a video that is named "mapping" repeat themselves.
+    return None if 0 < 2 * len(set(lines)) < len(lines) else path
+
+
+def read_mapping(folder: Path) -> dict[str, str]:
+    """For each name in `mapping.txt`, in the order of ids, its action: the first name of its id."""
+    path = find_mapping(folder)
     ids: dict[str, int] = {}
-    for number, line in read_lines(path):
+    for number, line in read_lines(path) if path else ():
         match = re.fullmatch(r"(-?\d{1,9}) (.+)", clean_name(line))
         if not match:
             raise InputError(f"{path}, line {number}: expected '<id> <name>', found {line!r}")
         if match[2] in ids:
             raise InputError(f"{path}, line {number}: {match[2]!r} is listed twice")
         ids[match[2]] = int(match[1])
-    if not ids:
+    if path and not ids:
         raise InputError(f"{path}: lists no actions")
-    return tuple(sorted(ids, key=ids.__getitem__))
+    actions: dict[int, str] = {}
+    return {name: actions.setdefault(ids[name], name) for name in sorted(ids, key=ids.__getitem__)}
 
 
 def choose_background(names: Collection[str], given: str | None) -> str:
@@ -38,20 +44,22 @@ def choose_background(names: Collection[str], given: str | None) -> str:
     if given is None:
         return customary[0] if customary else DEFAULT_BACKGROUND
     given = clean_name(given)
-    likely = [name for name in names if name.casefold() == given.casefold()] + customary
+    likely = [name for name in names if name.casefold() == given.casefold()]
+    # Asking for the default name makes SIL an action, which is how MS-TCN scores Breakfast.
+    likely += customary if given != DEFAULT_BACKGROUND else []
     if given not in names and likely:
         raise InputError(f"the data has no background {given!r}. Is it {likely[0]!r}?")
     return given
 
 
 def build_vocabulary(
-    mapping: tuple[str, ...] | None, used: Iterable[str], background: str | None
+    mapping: Mapping[str, str], used: Iterable[str], background: str | None
 ) -> tuple[tuple[str, ...], str]:
     """The vocabulary and its background: the mapping's names, or else the used ones, sorted."""
-    names = mapping or tuple(sorted(set(used)))
-    background = choose_background(names, background)
-    if mapping and background in mapping:
-        return mapping, background
+    names = tuple(dict.fromkeys(mapping.values()) or sorted(set(used)))
+    background = choose_background(mapping or names, background)
+    if background in mapping:
+        return names, mapping[background]
     if not mapping:
         refuse_case_twins(names)
     return (background, *(name for name in names if name != background)), background

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from usfgw_jax.errors import InputError
 MAX_SAMPLES = 2_000_000
 _AVI_UNKNOWN_COUNT = 2**30  # in the header of a file that was written to a pipe
 _SLACK_SECONDS = 1  # by which the times in an undamaged file may disagree
+_LONGEST_GAP_SECONDS = 10  # FFmpeg closes longer ones, in formats whose clock may jump
 # Tags that are not UTF-8 must not stop a video. PyAV 19 sees to that itself, but needs Python 3.12.
 _ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -30,12 +32,24 @@ def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]
     Sample i so stands for the time from i / fps to (i + 1) / fps. A picture comes once, with the
     number of samples in a row that it fills.
     """
+    with open_video(path) as container:
+        yield from _sample(container, path, Fraction(str(fps)))
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[InputContainer]:
     try:
         # An absolute path, or FFmpeg would read what precedes a colon as a protocol.
         with av.open(str(path.absolute()), **_ANY_METADATA) as container:
-            yield from _sample(container, path, Fraction(str(fps)))
+            yield container
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error
+
+
+def clock_origin(container: InputContainer) -> Fraction:
+    """The timestamp that a player calls 0. A browser keeps the file's own clock."""
+    is_for_browsers = {"mp4", "matroska"}.intersection(container.format.name.split(","))
+    return Fraction(0) if is_for_browsers else _seconds(container.start_time)
 
 
 def _sample(
@@ -65,10 +79,12 @@ def _frames_until(
     container: InputContainer, stream: av.VideoStream, path: Path
 ) -> Iterator[tuple[av.VideoFrame, Fraction]]:
     """Each frame, with the time on a player's clock at which it leaves the screen."""
-    origin, tick = _seconds(container.start_time), stream.time_base or Fraction(0)
+    origin, tick = clock_origin(container), stream.time_base or Fraction(0)
     usual_length = 1 / Fraction(stream.guessed_rate or 25)
     # AVI stores no presentation times, and FFmpeg's guesses are out of order for H.264.
     in_decoding_time = container.format.name == "avi"
+    may_jump = container.format.flags & av.format.Flags.ts_discont.value
+    longest_gap = _LONGEST_GAP_SECONDS if may_jump else math.inf
     shown, end = None, Fraction(0)
     for frame in _decode(container, stream, path):
         stamp = frame.dts if in_decoding_time else frame.pts
@@ -76,7 +92,7 @@ def _frames_until(
             origin = (stamp or 0) * tick
         start = end if stamp is None else stamp * tick - origin
         if shown is not None:
-            if start < end - _SLACK_SECONDS:  # recordings joined end to end restart the clock
+            if not -_SLACK_SECONDS <= start - end <= longest_gap:  # recordings joined end to end
                 origin, start = origin + start - end, end
             yield shown, start
         shown, end = frame, start + (frame.duration * tick or usual_length)

@@ -1,118 +1,146 @@
-"""Truth from BORIS's export of aggregated events."""
+"""BORIS's exports of aggregated events and of tabular events."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from usfgw_jax.data.annotations.spans import Span, parse_seconds
-from usfgw_jax.data.names import video_name
-from usfgw_jax.data.tables.rows import TABLE_SUFFIXES, Row, has_columns, read_table
+from usfgw_jax.data.names import VideoNames
+from usfgw_jax.data.settings import Settings
+from usfgw_jax.data.tables.rows import Row, Table
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.errors import InputError
 
-_REQUIRED = {
-    "observation": ("Observation id",),
-    "behavior": ("Behavior",),
-    "type": ("Behavior type",),
-    "start": ("Start (s)",),
-    "stop": ("Stop (s)",),
-}
-_OPTIONAL = {
+# The later headings of a column are those of BORIS 7.
+SIGNATURE = {"observation": ("Observation id", "Media file path"), "behavior": ("Behavior",)}
+COLUMNS = SIGNATURE | {
+    "type": ("Behavior type", "Status"),
+    "start_s": ("Start (s)",),
+    "end_s": ("Stop (s)",),
+    "time_s": ("Time",),
     "subject": ("Subject",),
-    "media": ("Media file name", "Media file"),
-    "total": ("Total length", "Media duration (s)"),
+    "category": ("Behavioral category",),
+    "offset": ("Time offset (s)",),
+    "source": ("Source",),
+    "media": ("Media file name", "Media file", "Media file path"),
+    "durations": ("Media duration (s)", "Total length"),
 }
 
-
-def is_boris(path: Path) -> bool:
-    """Whether this is a table that BORIS exported."""
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        return False
-    try:
-        return has_columns(path, {key: _REQUIRED[key] for key in ("observation", "behavior")})
-    except InputError:
-        return False
+Durations = Callable[[], Mapping[str, float]]  # the seconds of each video, where they are known
 
 
 def read_boris(
-    path: Path, lengths: Mapping[str, int], fps: float | None, subject: str | None
+    table: Table, known: Container[str], durations: Durations, settings: Settings
 ) -> dict[str, list[Span]]:
     """By video, one subject's state events. Point events have no duration and are left out.
 
-    An observation is the video of its own name, if there is one, and else its media files.
+    An observation is the video of its own name, if there is one, and else its first player's files.
     """
-    rows = read_table(path, _REQUIRED, _OPTIONAL)
+    # BORIS 7 puts the facts about its one observation above the tabular events.
+    facts = {row[0]: row[1] for row in table.preamble if len(row) > 1}
     observations: dict[str, list[Row]] = {}
-    for row in rows:
-        if not (row["behavior"] and row["type"].upper() in ("STATE", "POINT")):
-            raise InputError(f"{row.place}: an event needs a behavior, of type STATE or POINT")
-        observations.setdefault(clean_name(row["observation"]), []).append(row)
-    chosen = _choose_subject(path, rows, subject)
+    for row in table:
+        if not (row["behavior"] and row["type"].upper() in ("STATE", "POINT", "START", "STOP")):
+            raise InputError(f"{row.place}: needs a behavior, of type STATE, POINT, START or STOP")
+        observations.setdefault(facts.get("Observation id") or row["observation"], []).append(row)
+    states = [row for row in table if row["type"].upper() != "POINT"]
+    states = _choose(states, "subject", "subject", settings.subject)
+    states = _choose(states, "category", "tier", settings.tier) if settings.tier else states
+    chosen, name_of = {row.number for row in states}, VideoNames(known)
 
     spans: dict[str, list[Span]] = {}
-    for observation, events in observations.items():
-        states = [
-            _span(row) for row in events if _is_state(row) and clean_name(row["subject"]) == chosen
-        ]
-        for video, own in _by_video(observation, events, states, lengths, fps).items():
-            if video in spans:
-                raise InputError(f"{events[0].place}: a second observation of video {video!r}")
-            spans[video] = own
+    for observation, rows in observations.items():
+        place, offset = rows[0].place, rows[0]["offset"] or facts.get("Time offset (s)") or "0"
+        seconds = parse_seconds(offset.lstrip("-"), place) * (-1 if offset[0] == "-" else 1)
+        events = [*_events([row for row in rows if row.number in chosen], seconds)]
+        name = name_of(clean_name(observation), place)
+        media = [name_of(file, place) for file in _media_files(rows)]
+        if (name in known and name not in media) or not any(video in known for video in media):
+            found = {media[0] if len(media) == 1 and name not in known else name: events}
+        else:
+            found = _cut(events, _playlist(observation, rows[0], media, durations))
+        if twice := spans.keys() & found.keys():
+            raise InputError(f"{place}: a second observation of video {min(twice)!r}")
+        spans |= found
     return spans
 
 
-def _is_state(row: Row) -> bool:
-    return row["type"].upper() == "STATE"
+def _choose(rows: list[Row], column: str, argument: str, name: str | None) -> list[Row]:
+    names = {spelling: clean_name(spelling) for spelling in {row[column] for row in rows}}
+    if not rows or (name is None and len({*names.values()}) == 1):
+        return rows
+    if name is None or (name := clean_name(name)) not in names.values():
+        among = ", ".join(map(repr, sorted({*names.values()})))
+        raise InputError(f"{rows[0].place}: choose a {column} with `{argument}` among {among}")
+    return [row for row in rows if names[row[column]] == name]
 
 
-def _span(row: Row) -> Span:
-    start, stop = (parse_seconds(row[edge], row.place) for edge in ("start", "stop"))
-    return Span(clean_name(row["behavior"]), start, stop, row.place)
+def _events(rows: list[Row], offset: float) -> Iterator[Span]:
+    """On the clock of the media, to which BORIS adds the observation's offset."""
+
+    def time(row: Row, column: str) -> float:
+        return round(parse_seconds(row[column], row.place) - offset, 6)
+
+    begun: dict[str, list[Row]] = {}
+    for row in rows:
+        action, kind = clean_name(row["behavior"]), row["type"].upper()
+        if kind == "STATE":
+            yield Span(action, time(row, "start_s"), time(row, "end_s"), row.place)
+        elif kind == "START":
+            begun.setdefault(action, []).append(row)
+        elif begun.get(action):
+            start = begun[action].pop(0)
+            yield Span(action, time(start, "time_s"), time(row, "time_s"), start.place)
+        else:
+            raise InputError(f"{row.place}: {action!r} stops, but never started")
+    for action, starts in begun.items():
+        if starts:
+            raise InputError(f"{starts[0].place}: {action!r} starts, but never stops")
 
 
-def _choose_subject(path: Path, rows: list[Row], subject: str | None) -> str:
-    subjects = sorted({clean_name(row["subject"]) for row in rows if _is_state(row)})
-    if subject is None and len(subjects) <= 1:
-        return subjects[0] if subjects else ""
-    if subject is None or clean_name(subject) not in subjects:
-        raise InputError(f"{path}: choose with --subject among {', '.join(map(repr, subjects))}")
-    return clean_name(subject)
-
-
-def _by_video(
-    observation: str,
-    events: list[Row],
-    states: list[Span],
-    lengths: Mapping[str, int],
-    fps: float | None,
-) -> dict[str, list[Span]]:
-    """Cut an observation's one running clock at the ends of its media files."""
-    name = video_name(observation, lengths)
-    in_order = sorted(events, key=lambda row: parse_seconds(row["start"], row.place))
-    media = [*dict.fromkeys(video_name(row["media"], lengths) for row in in_order if row["media"])]
-    if (name in lengths and name not in media) or not any(video in lengths for video in media):
-        return {media[0] if len(media) == 1 and name not in lengths else name: states}
-    if fps is None:
-        return {media[0]: states}  # seconds are refused later, with the advice to give the rate
-
-    seconds = [lengths.get(video, math.nan) / fps for video in media]
-    stated = [
-        parse_seconds(text, events[0].place) for text in events[0]["total"].split(";") if text
+def _media_files(rows: list[Row]) -> list[str]:
+    """The first player's files. BORIS 7 names only those in which an event begins."""
+    if listed := re.match(r"player #1:([^|]+)", rows[0]["source"], re.IGNORECASE):
+        return listed[1].split(";")
+    in_order = sorted(
+        rows, key=lambda row: parse_seconds(row["start_s"] or row["time_s"], row.place)
+    )
+    return [
+        file for file in dict.fromkeys(row["media"] for row in in_order) if file not in ("", "NA")
     ]
+
+
+def _playlist(
+    observation: str, row: Row, media: list[str], durations: Durations
+) -> dict[str, float]:
+    """How long each media file lasts."""
+    texts = row["durations"].partition("|")[0].split(";")
+    stated = [parse_seconds(text.strip(), row.place) for text in texts if text not in ("", "NA")]
+    if row["source"] and len(stated) == len(media):
+        return dict(zip(media, stated, strict=True))
+    measured = durations()
+    if not measured and len(media) == 1:
+        return {media[0]: math.inf}
+    seconds = {video: measured.get(video, math.nan) for video in media}
     # A file in which nothing happens has no row, and would shift all that comes after it.
-    fits = not stated or math.isclose(sum(seconds), sum(stated), rel_tol=0.01, abs_tol=1 + 1 / fps)
-    if not fits or math.isnan(sum(seconds)):
+    total = sum(seconds.values())
+    if not math.isclose(total, sum(stated) or total, rel_tol=0.01, abs_tol=2):
         raise InputError(
-            f"{events[0].place}: cannot place observation {observation!r} in its media files "
-            f"{media}: some are missing, or at {fps:g} frames a second they do not last as long"
+            f"{row.place}: cannot place observation {observation!r} in its media files {media}: "
+            "some are missing, or `fps` is, or at that rate they do not last as long"
         )
+    return seconds
+
+
+def _cut(events: list[Span], playlist: dict[str, float]) -> dict[str, list[Span]]:
+    """Cut an observation's one running clock at the ends of its media files."""
     spans, start = {}, 0.0
-    for video, duration in zip(media, seconds, strict=True):
-        end = math.inf if video == media[-1] else start + duration
+    for number, (video, duration) in enumerate(playlist.items(), start=1):
+        end = math.inf if number == len(playlist) else start + duration
         spans[video] = [
             replace(span, start=max(span.start, start) - start, end=min(span.end, end) - start)
-            for span in states
+            for span in events
             if span.start < end and span.end > start
         ]
         start = end

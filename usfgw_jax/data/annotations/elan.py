@@ -1,18 +1,21 @@
 """Truth from ELAN's `.eaf` files."""
 
+from collections.abc import Container
 from pathlib import Path
+from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from usfgw_jax.data.annotations.spans import Span
+from usfgw_jax.data.names import video_name
 from usfgw_jax.data.text import clean_name, require_file
 from usfgw_jax.errors import InputError
 
 _Interval = tuple[float, float]
 
 
-def read_elan(path: Path, tier: str | None) -> list[Span]:
-    """The annotations of one tier, which need not be named where only one has any."""
+def read_elan(path: Path, tier: str | None, known: Container[str] = ()) -> tuple[str, list[Span]]:
+    """The video, and the annotations of one tier, which need not be named if only one has any."""
     require_file(path)
     try:
         document = ElementTree.parse(path).getroot()
@@ -20,6 +23,8 @@ def read_elan(path: Path, tier: str | None) -> list[Span]:
         raise InputError(f"{path}: not readable as ELAN's XML ({error})") from None
     if document.tag != "ANNOTATION_DOCUMENT":
         raise InputError(f"{path}: not an ELAN file")
+    if document.find("HEADER[@TIME_UNITS!='milliseconds']") is not None:
+        raise InputError(f"{path}: its TIME_UNITS are not milliseconds, as ELAN's own are")
     tiers = {
         clean_name(element.get("TIER_ID", "")): element.findall("ANNOTATION/*")
         for element in document.iter("TIER")
@@ -27,7 +32,7 @@ def read_elan(path: Path, tier: str | None) -> list[Span]:
     annotations = _choose_tier(path, tiers, tier)
     try:
         intervals = _intervals(document, list(tiers.values()))
-        origin = _time_origin(document)
+        video, origin = _recording(document, video_name(path.stem, known), known)
     except (KeyError, ValueError) as error:
         raise InputError(f"{path}: a broken time or reference ({error})") from None
     spans = []
@@ -39,7 +44,7 @@ def read_elan(path: Path, tier: str | None) -> list[Span]:
                 raise InputError(f"{place}: has no time, and none follows from its neighbours")
             start, end = ((origin + time) / 1000 for time in intervals[key])
             spans.append(Span(action, start, end, place))
-    return spans
+    return video, spans
 
 
 def _choose_tier(path: Path, tiers: dict[str, list[Element]], tier: str | None) -> list[Element]:
@@ -47,14 +52,19 @@ def _choose_tier(path: Path, tiers: dict[str, list[Element]], tier: str | None) 
     if tier is None and len(filled) <= 1:
         return filled[0] if filled else []
     if tier is None or clean_name(tier) not in tiers:
-        raise InputError(f"{path}: choose a tier with --tier: {', '.join(map(repr, tiers))}")
+        raise InputError(f"{path}: choose a tier with `tier`: {', '.join(map(repr, tiers))}")
     return tiers[clean_name(tier)]
 
 
-def _time_origin(document: Element) -> float:
-    """Where in the recording ELAN's clock starts, if the annotator synchronised several."""
-    media = document.find("HEADER/MEDIA_DESCRIPTOR")
-    return 0 if media is None else float(media.get("TIME_ORIGIN", 0))
+def _recording(document: Element, stem: str, known: Container[str]) -> tuple[str, float]:
+    """The video of the file's name, else a linked one, and where in it ELAN's clock starts."""
+    origins: dict[str, float] = {}
+    for media in document.findall("HEADER/MEDIA_DESCRIPTOR"):
+        if "EXTRACTED_FROM" not in media.attrib:  # a video's own sound track
+            name = video_name(unquote(media.get("MEDIA_URL", "")), known)
+            origins.setdefault(name, float(media.get("TIME_ORIGIN", 0)))
+    video = next((name for name in (stem, *origins) if name in known), stem)
+    return video, origins.get(video, next(iter(origins.values()), 0))
 
 
 def _intervals(document: Element, tiers: list[list[Element]]) -> dict[str, _Interval]:

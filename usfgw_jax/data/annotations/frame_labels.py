@@ -4,9 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from usfgw_jax.data.annotations.spans import holds_times
 from usfgw_jax.data.names import files_by_video
 from usfgw_jax.data.text import clean_name, read_text
+from usfgw_jax.data.unread import TO_SEGMENT_TABLE
 from usfgw_jax.errors import InputError
+
+_LINES_LOOKED_AT = 20
 
 
 def label_files(folder: Path) -> dict[str, Path]:
@@ -16,7 +20,14 @@ def label_files(folder: Path) -> dict[str, Path]:
 
 def read_labels(path: Path) -> np.ndarray:
     """Each line's label, as an array of `str` objects. Blank lines are skipped."""
-    return clean_labels(read_text(path).split("\n"), path)
+    labels = clean_labels(read_text(path).split("\n"), path)
+    top = labels[:_LINES_LOOKED_AT]
+    if len(set(top)) == len(top) and 2 * sum(map(holds_times, top)) > len(top):
+        raise InputError(
+            f"{path}: its lines hold times, as Audacity's labels do, where one action name a line "
+            f"was expected. That is not read: {TO_SEGMENT_TABLE}."
+        )
+    return labels
 
 
 def clean_labels(spellings: list[str], path: Path) -> np.ndarray:

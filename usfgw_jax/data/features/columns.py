@@ -1,27 +1,32 @@
-"""Channels go by position, so the same headings in another order would mix them up."""
+"""Named columns are matched by name, whatever their order or letter case."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 from usfgw_jax.data.features.files import MatrixFeatures
-from usfgw_jax.data.features.matrices import DecodedMatrix
+from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.text import clean_name
+from usfgw_jax.errors import InputError
+
+AnyFeatures = TypeVar("AnyFeatures")
 
 
-def reordered_columns(features: Iterable[object]) -> list[str]:
-    """A problem for each table whose columns are an earlier one's in another order."""
-    first: dict[frozenset[str], DecodedMatrix] = {}
-    problems = []
-    for table in _headed(features):
-        model = first.setdefault(frozenset(table.headings), table)
-        if table.headings != model.headings:
-            problems.append(f"{table.path}: its columns are not in the order of {model.path}")
-    return problems
-
-
-def column_record(features: Iterable[object]) -> dict[str, Sequence[str]]:
-    """What a run keeps of its features' headings, which is nothing if they have none."""
-    return next(({"columns": table.headings} for table in _headed(features)), {})
-
-
-def _headed(features: Iterable[object]) -> Iterator[DecodedMatrix]:
-    matrices = (entry.matrix for entry in features if isinstance(entry, MatrixFeatures))
-    return (m for m in matrices if isinstance(m, DecodedMatrix) and any(m.headings))
+def match_columns(
+    features: AnyFeatures, names: Sequence[str], of: object = "training"
+) -> AnyFeatures:
+    """The features with their channels in the order of `names`. Unnamed ones go by position."""
+    if not (names and isinstance(features, MatrixFeatures) and features.columns):
+        return features
+    own, wanted = (
+        [clean_name(name).casefold() for name in each] for each in (features.matrix.columns, names)
+    )
+    if own == wanted:
+        return replace(features, order=None)
+    if sorted(own) != sorted(set(wanted)):
+        odd = sorted({*own} ^ {*wanted}) or [name for name in own if own.count(name) > 1]
+        raise InputError(
+            f"{features.place}: its columns differ from those of {of} in {some_of(odd)}"
+        )
+    places = {name: at for at, name in enumerate(own)}
+    return replace(features, order=tuple(places[name] for name in wanted))

@@ -1,100 +1,57 @@
-"""Matrices of numbers in files, as stored: their shape at once, their values on demand."""
+"""Opening a feature file. NumPy's files give their shape at once, and their values on demand."""
 
-import atexit
 import math
-import shutil
-import tempfile
 import tokenize
-import uuid
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import IO, Literal, Protocol
+from typing import IO
 
 import numpy as np
 
-from usfgw_jax.data.features.number_text import parse_numbers, text_outline
+from usfgw_jax.data.features.clock import is_clock, parse_time, read_clock, tells_time
+from usfgw_jax.data.features.header import find_header
+from usfgw_jax.data.features.matrix import Matrix, View, mapped, spill, table_matrix
+from usfgw_jax.data.features.number_text import NumberText
+from usfgw_jax.data.features.pose import read_pose_hdf5, read_pose_text
 from usfgw_jax.data.names import FEATURE_SUFFIXES
+from usfgw_jax.data.unread import refuse_unread_format
 from usfgw_jax.errors import InputError
 
-# What NumPy and zipfile raise on a damaged file.
+# What NumPy, zipfile and h5py raise on a damaged file.
 _DAMAGE = (
-    *(ValueError, EOFError, RuntimeError, SyntaxError),
+    *(ValueError, EOFError, RuntimeError, SyntaxError, OSError, LookupError, TypeError),
     *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
-
-
-class Matrix(Protocol):
-    @property
-    def shape(self) -> tuple[int, int]: ...
-
-    def view(self) -> np.ndarray:
-        """The values, mapped from disk for as long as the result lives."""
-        ...
-
-
-@dataclass(frozen=True)
-class _NpyMatrix:
-    path: Path
-    shape: tuple[int, int]
-    dtype: np.dtype
-    order: Literal["C", "F"]
-    offset: int
-
-    def view(self) -> np.ndarray:
-        with _reading(self.path), self.path.open("rb") as stream:
-            mapped = np.memmap(stream, self.dtype, "r", self.offset, self.shape, self.order)
-        return np.asarray(mapped)
-
-
-@dataclass(frozen=True)
-class DecodedMatrix:
-    """Text and archives are decoded once, to a scratch file, so that memory need not hold them."""
-
-    path: Path
-    shape: tuple[int, int]
-    decode: Callable[[], np.ndarray]
-    headings: tuple[str, ...] = ()
-
-    @cached_property
-    def _copy(self) -> _NpyMatrix:
-        with _reading(self.path):
-            values = self.decode().reshape(self.shape)
-        scratch = _scratch_folder() / f"{uuid.uuid4().hex}.npy"
-        np.save(scratch, values)
-        return _open_npy(scratch)
-
-    def view(self) -> np.ndarray:
-        return self._copy.view()
 
 
 def open_matrix(path: Path) -> Matrix:
     suffix = path.suffix.lower()
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    refuse_unread_format(path)
     if suffix not in FEATURE_SUFFIXES:
         raise InputError(f"{path}: features must be one of {', '.join(FEATURE_SUFFIXES)}")
+    readers = {".npy": _open_npy, ".npz": _open_npz, ".h5": read_pose_hdf5, ".hdf5": read_pose_hdf5}
     with _reading(path):
-        if suffix == ".npy":
-            return _open_npy(path)
-        if suffix == ".npz":
-            return _open_npz(path)
-        shape, headings = text_outline(path)
-        return DecodedMatrix(path, shape, partial(parse_numbers, path), headings)
+        return readers.get(suffix, _read_text)(path)
 
 
-def matrix_shape(shape: tuple[int, ...], dtype: np.dtype, place: object) -> tuple[int, int]:
-    """The two sides of an array fit to be features. Spare axes of length 1 are dropped."""
+def array_matrix(shape: tuple[int, ...], dtype: np.dtype, view: View, place: object) -> Matrix:
+    """Spare axes of length 1 are dropped, and each keypoint's coordinates become channels."""
     if not np.can_cast(dtype, np.float64, "same_kind"):
         raise InputError(f"{place}: holds {dtype} values, not real numbers")
     sides = shape if len(shape) == 2 else tuple(side for side in shape if side != 1)
-    if len(sides) != 2 or 0 in sides:
-        raise InputError(f"{place}: has shape {shape}, not frames by channels")
-    return sides[0], sides[1]
+    is_pose = len(sides) == 3 and sides[2] <= 4
+    if not (len(sides) == 2 or is_pose) or 0 in sides:
+        raise InputError(
+            f"{place}: has shape {shape}, not frames by channels or by keypoints by coordinates"
+        )
+    flat = sides[0], math.prod(sides[1:])
+    return Matrix(flat, lambda: view().reshape(flat), frames_first=is_pose)
 
 
 @contextmanager
@@ -107,23 +64,50 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: not a readable {path.suffix} file ({error})") from None
 
 
+def _read_text(path: Path) -> Matrix:
+    text = NumberText(path)
+    if pose := read_pose_text(text):
+        return pose
+    start, header = find_header(text)
+    clocks = [at for at, name in enumerate(header) if is_clock(name)]
+    values = text.numbers(start, len(header), dict.fromkeys(clocks, parse_time))
+    names, clock = [name for name in header if not is_clock(name)], None
+    if header and not names:
+        raise InputError(f"{path}: holds only frame numbers or times")
+    if clocks:
+        at = max(clocks, key=lambda at: (tells_time(header[at]), at))
+        rows = start + np.flatnonzero(~np.isnan(values).all(axis=1))
+        values = values[rows - start]
+        clock = read_clock(
+            header[at], values[:, at], text[rows[0]][at], lambda n: text.place(rows[n])
+        )
+    is_counting = names == [str(at) for at in range(len(names))]
+    return table_matrix(np.delete(values, clocks, axis=1), [] if is_counting else names, clock)
+
+
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     if np.lib.format.read_magic(stream) == (1, 0):
         return np.lib.format.read_array_header_1_0(stream)
     return np.lib.format.read_array_header_2_0(stream)
 
 
-def _open_npy(path: Path) -> _NpyMatrix:
+def _open_npy(path: Path) -> Matrix:
     with path.open("rb") as stream:
-        stored_shape, fortran_order, dtype = _read_header(stream)
+        shape, fortran_order, dtype = _read_header(stream)
         offset = stream.tell()
-    shape = matrix_shape(stored_shape, dtype, path)
+    view = partial(mapped, path, dtype, offset, shape, "F" if fortran_order else "C")
+    matrix = array_matrix(shape, dtype, lambda: _guarded(path, view), path)
     if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
-        raise InputError(f"{path}: cut short; it is too small for its shape {stored_shape}")
-    return _NpyMatrix(path, shape, dtype, "F" if fortran_order else "C", offset)
+        raise InputError(f"{path}: cut short; it is too small for its shape {shape}")
+    return matrix
 
 
-def _open_npz(path: Path) -> DecodedMatrix:
+def _guarded(path: Path, view: View) -> np.ndarray:
+    with _reading(path):
+        return view()
+
+
+def _open_npz(path: Path) -> Matrix:
     headers = {}
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
@@ -135,17 +119,11 @@ def _open_npz(path: Path) -> DecodedMatrix:
         raise InputError(
             f"{path}: holds the arrays {list(headers)}. Save one matrix, or name it 'features'."
         )
+
+    @cache
+    def unpacked() -> View:
+        with _reading(path), np.load(path, allow_pickle=False) as archive:
+            return spill(archive[keys[0]])
+
     shape, _, dtype = headers[keys[0]]
-    return DecodedMatrix(path, matrix_shape(shape, dtype, path), partial(_unpack, path, keys[0]))
-
-
-def _unpack(path: Path, key: str) -> np.ndarray:
-    with np.load(path, allow_pickle=False) as archive:
-        return archive[key]
-
-
-@cache
-def _scratch_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="usfgw-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+    return array_matrix(shape, dtype, lambda: unpacked()(), path)

@@ -1,116 +1,94 @@
-"""Matrices written as text: a row a line, under an optional title and header."""
+"""Numbers in text, a row a line. Nothing that may be a row is ever passed over."""
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from usfgw_jax.data.text import read_lines
+from usfgw_jax.data.tables.grids import split_line
+from usfgw_jax.data.text import read_text, refuse_doubtful_commas
 from usfgw_jax.errors import InputError
 
-# Columns that count frames or tell the time are no measurement.
-_INDEX_HEADING = re.compile(r"index|frames?[\W_]?(id|index|number)?|time(stamp|[\W_]+s\W*)?", re.I)
-_MISSING_VALUES = ("na", "n/a", "null", "none")
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "null", "none"})
+
+Parser = Callable[[str], float]
 
 
-@dataclass(frozen=True)
-class _Body:
-    lines: list[tuple[int, str]]  # with their line numbers
-    delimiter: str | None  # None stands for any white space
-    columns: list[int]  # those that hold features
-    headings: tuple[str, ...]  # of those columns
+def parse_number(cell: str) -> float:
+    """NaN for the ways in which programs write a missing value."""
+    return math.nan if cell.lower() in _MISSING else float(cell)
 
 
-def text_outline(path: Path) -> tuple[tuple[int, int], tuple[str, ...]]:
-    """The matrix's shape and column headings, found without converting its numbers."""
-    body = _find_body(path)
-    return (len(body.lines), len(body.columns)), body.headings
+class NumberText:
+    """A file's rows, which are its lines that are not blank."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        lines = read_text(path).rstrip(" \n").split("\n")
+        last = [*islice((line for line in lines[::-1] if re.search(r"\d", line)), 2)]
+        if not last:
+            raise InputError(f"{path}: holds no rows of numbers")
+        # Beside semicolons or tabs, commas are decimal marks.
+        self.delimiter = next((mark for mark in ";\t|," if mark in "".join(last)), None)
+        keep_blank = len(self._split(last[0])) == 1  # in one column, that is an empty cell
+        self._numbers = [at for at, line in enumerate(lines, 1) if keep_blank or line.strip(" ")]
+        self._lines = [lines[number - 1] for number in self._numbers]
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, row: int) -> list[str]:
+        return self._split(self._lines[row])
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self._numbers[row]}"
+
+    def numbers(
+        self, start: int = 0, width: int = 0, parsers: Mapping[int, Parser] | None = None
+    ) -> np.ndarray:
+        """The rows from `start` on. `parsers` are for columns whose cells may not be numbers."""
+        lines = self._lines[start:]
+        if not lines:
+            raise InputError(f"{self.path}: holds no rows of numbers")
+        with suppress(ValueError):  # NumPy is quick, but reads only plain numbers
+            values = np.loadtxt(lines, delimiter=self.delimiter, comments=None, ndmin=2)
+            if values.shape == (len(lines), width or values.shape[1]):
+                return values
+        rows = [*map(self._split, lines)]
+        width = width or max(1, *(len(without_end_blanks(cells)) for cells in rows))
+        while not any(rows[-1]) and len(rows[-1]) != width and rows[1:]:
+            rows.pop()  # a spreadsheet's leftovers, unlike frames without values
+        if not any("." in line for line in lines):
+            refuse_doubtful_commas([cell for cells in rows for cell in cells], self.path)
+            rows = [[cell.replace(",", ".") for cell in cells] for cells in rows]
+        each = [(parsers or {}).get(column, parse_number) for column in range(width)]
+        return np.array([self._parse(row, cells, each) for row, cells in enumerate(rows, start)])
+
+    def _split(self, line: str) -> list[str]:
+        if self.delimiter is None:
+            return [cell.strip('"') for cell in line.split()]
+        return split_line(line, self.delimiter, str(self.path))
+
+    def _parse(self, row: int, cells: list[str], parsers: list[Parser]) -> list[float]:
+        width = len(parsers)
+        if not any(cells):
+            return [math.nan] * width
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"{self.place(row)}: {len(cells)} values, in a table of {width} columns"
+            )
+        values = []
+        for parse, cell in zip(parsers, cells, strict=False):
+            try:
+                values.append(parse(cell))
+            except ValueError:
+                raise InputError(f"{self.place(row)}: {cell!r} is not a number") from None
+        return values
 
 
-def parse_numbers(path: Path) -> np.ndarray:
-    body = _find_body(path)
-    rows = [line.replace('"', "") for _, line in body.lines]
-    if body.delimiter != "," and not any("." in row for row in rows):
-        rows = [row.replace(",", ".") for row in rows]
-    try:
-        return np.loadtxt(rows, delimiter=body.delimiter, comments=None, ndmin=2)[:, body.columns]
-    except ValueError:
-        # NumPy's message counts rows from the first number, not lines from the top of the file.
-        width = len(_cells(rows[0], body.delimiter))
-        for (number, _), row in zip(body.lines, rows, strict=True):
-            cells = _cells(row, body.delimiter)
-            if len(cells) != width:
-                cause = f"{len(cells)} values, where the first row has {width}"
-                raise InputError(f"{path}, line {number}: {cause}") from None
-            if words := [cell for cell in cells if not _is_number(cell)]:
-                raise InputError(f"{path}, line {number}: {words[0]!r} is not a number") from None
-        raise
-
-
-def _find_body(path: Path) -> _Body:
-    lines = [(number, line.rstrip(",;")) for number, line in read_lines(path)]
-    while lines and not lines[-1][1]:
-        lines.pop()
-    start = next((index for index, (_, line) in enumerate(lines) if _is_data(line)), None)
-    if start is None:
-        raise InputError(f"{path}: holds no rows of numbers")
-    if start + 1 < len(lines) and _is_counting_header(lines[start][1], lines[start + 1][1]):
-        start += 1
-    # Dropping a row of empty cells would shift every later frame if it stood for a lost one.
-    if empty := [number for number, line in lines[max(start - 1, 0) :] if not line]:
-        raise InputError(f"{path}, line {empty[0]}: a row without values. Fill it or delete it.")
-
-    delimiter = _delimiter(lines[start][1])
-    first_rows = [_cells(line, delimiter) for _, line in lines[start : start + 2]]
-    header = _find_header([_cells(line, delimiter) for _, line in lines[:start]], first_rows)
-    columns = [at for at, name in enumerate(header) if not _INDEX_HEADING.fullmatch(name)]
-    if not columns:
-        raise InputError(f"{path}: holds only frame numbers or times")
-    return _Body(lines[start:], delimiter, columns, tuple(header[at] for at in columns))
-
-
-def _find_header(top_rows: list[list[str]], first_rows: list[list[str]]) -> list[str]:
-    """A heading for each column, all empty where no row above the numbers fits them."""
-    width = len(first_rows[0])
-    # pandas and R number the rows in a first column that has no heading.
-    is_numbered = [row[0] for row in first_rows] in (["0", "1"], ["1", "2"])
-    for row in top_rows:
-        names = [name for name in row if name and name != "#"]
-        if len(names) == width or (is_numbered and 0 < len(names) == width - 1):
-            return ["index", *names][-width:]
-    return [""] * width
-
-
-def _is_data(line: str) -> bool:
-    cells = [cell for cell in _cells(line.replace("#N/A", "NA"), _delimiter(line)) if cell]
-    values = [
-        cell
-        for cell in cells
-        if _is_number(cell.replace(",", ".")) or cell.lower() in _MISSING_VALUES
-    ]
-    return 2 * len(values) > len(cells) and not cells[0].startswith("#")
-
-
-def _is_counting_header(line: str, next_line: str) -> bool:
-    """pandas heads unnamed columns 0, 1, 2 and so on."""
-    numbers = [cell for cell in _cells(line, _delimiter(line)) if _is_number(cell)]
-    counts = bool(numbers) and numbers == [str(index) for index in range(len(numbers))]
-    return counts and (len(numbers) > 3 or (len(numbers) > 1 and "." in next_line))
-
-
-def _delimiter(line: str) -> str | None:
-    """Beside semicolons or tabs, commas are decimal marks."""
-    return next((mark for mark in ";\t|," if mark in line), None)
-
-
-def _cells(line: str, delimiter: str | None) -> list[str]:
-    return [cell.strip(' "') for cell in line.split(delimiter)]
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
+def without_end_blanks(cells: list[str]) -> list[str]:
+    return cells[: next((at for at in range(len(cells), 0, -1) if cells[at - 1]), 0)]

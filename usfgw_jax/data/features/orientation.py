@@ -4,39 +4,45 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from usfgw_jax.data.features.matrix import Matrix
 from usfgw_jax.data.settings import Orientation
 from usfgw_jax.errors import InputError
 
-CHANNEL_AXIS: dict[Orientation, int] = {"frames-first": 1, "channels-first": 0}
+_FEWEST_FRAMES = 16  # an axis that is shorter in every file does not count their frames
 
 Shape = tuple[int, int]
 
 
 def infer_orientation(
-    shapes: Iterable[Shape], width: int | None, frame_counts: Iterable[tuple[Shape, int]] = ()
+    matrices: Iterable[Matrix], width: int | None, frame_counts: Iterable[tuple[Shape, int]] = ()
 ) -> Orientation | None:
     """The orientation that the evidence favours, or None where it leaves both open.
 
-    The channels are the axis of the model's `width`, else the axis on which more files agree,
-    else the one further from the known frame counts.
+    Unless a file tells, the channels are the axis of the model's `width`, else the axis on which
+    the files agree, else the one further from the known frame counts.
     """
-    shapes, frame_counts = list(shapes), list(frame_counts)
+    matrices, frame_counts = list(matrices), list(frame_counts)
+    if any(matrix.frames_first for matrix in matrices):
+        return "frames-first"
+    sizes = [Counter(matrix.shape[axis] for matrix in matrices) for axis in (0, 1)]
+    commonest = [each.most_common(1)[0] for each in sizes]
+    (size, _), (_, runner_up) = sorted(commonest, key=lambda pair: -pair[1])
+    # Clips of one length with a stray width look like one width with a stray length.
+    in_doubt = size >= _FEWEST_FRAMES and runner_up >= max(2, 2 / 3 * len(matrices))
 
     def evidence(axis: int) -> tuple[int, int, int]:
-        sizes = Counter(shape[axis] for shape in shapes)
         misfit = sum(abs(shape[1 - axis] - frames) for shape, frames in frame_counts)
-        return sizes[width or 0], max(sizes.values(), default=0), -misfit
+        return sizes[axis][width or 0], 0 if in_doubt else commonest[axis][1], -misfit
 
-    frames_first, channels_first = evidence(1), evidence(0)
-    if frames_first == channels_first:
+    if evidence(1) == evidence(0):
         return None
-    return "frames-first" if frames_first > channels_first else "channels-first"
+    return "frames-first" if evidence(1) > evidence(0) else "channels-first"
 
 
 def open_question(place: Path, shape: Shape) -> InputError:
     return InputError(
         f"{place}: cannot tell whether {shape[0]} x {shape[1]} is frames by channels or the "
-        "reverse. Pass --orientation frames-first or --orientation channels-first."
+        "reverse. Give `orientation`, as frames-first or channels-first."
     )
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from usfgw_jax.data.dataset import Dataset, Video
+from usfgw_jax.data.features.folder import rate_of
 from usfgw_jax.data.folder.splits import Part
 from usfgw_jax.data.folder.survey import survey
 from usfgw_jax.data.problems import some_of
@@ -19,19 +20,37 @@ def open_dataset(
     orientation: Orientation | None = None,
     width: int | None = None,
     require_actions: bool = True,
+    tier: str | None = None,
+    subject: str | None = None,
 ) -> Dataset:
-    """One part of the dataset in a folder, sorted by video name. Features stay on disk.
+    """Open one part of the dataset in a folder. Features stay on disk.
 
     Args:
-        split: which pair of split files to use. A dataset with none is all one part.
-        fps, background, orientation: these override `dataset.toml`.
-        width: the channels that a trained model expects, which settles the orientation.
-        require_actions: whether a video without an action set is an error.
+        path: The dataset's folder.
+        split: Which pair of split files to use. A dataset with none is all one part.
+        part: `"train"`, `"test"` or `"all"`.
+        fps: Feature frames a second. It may not contradict a rate that the files record.
+        background: The name of frames with no action, if not `SIL` or `background`.
+        orientation: `"frames-first"` or `"channels-first"`, where the files leave it open.
+        width: The channels that a trained model expects, which also settles the orientation.
+        require_actions: Whether a video without an action set is an error.
+        tier: The ELAN tier or BORIS category, where the sets come from such files.
+        subject: The BORIS subject, likewise.
+
+    Returns:
+        The part's videos, sorted by name.
+
+    Example:
+        >>> _ = uf.generate_dataset("toy", videos=8)
+        >>> len(uf.open_dataset("toy").videos)
+        8
     """
     folder = Path(path)
-    settings = read_settings(folder, fps=fps, background=background, orientation=orientation)
-    found = survey(folder, split, part, settings.background, require_actions=require_actions)
-    features = found.open_features(settings.orientation, width)
+    settings = read_settings(
+        folder, fps=fps, background=background, orientation=orientation, tier=tier, subject=subject
+    )
+    found = survey(folder, split, part, settings, require_actions=require_actions)
+    features = found.open_features(settings, width)
     if found.unextracted:
         found.problems.append(
             f"{folder / 'videos'}: no features yet for {some_of(found.unextracted)}. "
@@ -44,4 +63,7 @@ def open_dataset(
         else Video(name, features[name])
         for name in found.names
     )
-    return Dataset(videos, found.vocabulary, found.background, settings.fps, settings.extractor)
+    fps, others = settings.fps or rate_of(features.values()), found.present - features.keys()
+    return Dataset(
+        videos, found.vocabulary, found.background, fps, settings.extractor, frozenset(others)
+    )

@@ -1,12 +1,14 @@
 """Each video's action set and transcript. This is the door at which frame labels stop."""
 
 import re
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from usfgw_jax.data.annotations.frame_labels import label_files, read_labels
-from usfgw_jax.data.names import video_name
+from usfgw_jax.data.annotations.spans import holds_times
+from usfgw_jax.data.names import VideoNames
 from usfgw_jax.data.problems import Problems
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.tables.rows import ACTION_HEADINGS, VIDEO_HEADINGS, find_table, read_table
@@ -17,6 +19,7 @@ _SEPARATOR = re.compile("[,;|\n\uff0c\uff1b\u3001]")  # the last three are Chine
 _SAVED_NAMES = re.compile(r"(c|set)?[\[{(]\s*((np\.str_\()?['\"].*['\"]\)?,?)?\s*[]})]", re.S)
 _SAVED_NUMBERS = re.compile(r"c?[\[{(][\d,\s]+[]})]")
 _LEFT_OPEN = re.compile(r"\([^)]*$|\[[^]]*$|{[^}]*$|^“[^”]*$")
+_PLACEHOLDERS = ("-", "\u2013", "\u2014", "?", "n/a", "na", "nan", "none", "null")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class WeakLabels:
     actions: tuple[str, ...]
     transcript: tuple[str, ...] | None = None
     frames: int | None = None  # how many frame labels they were reduced from, if from any
+
+    def merged(self, mapping: Mapping[str, str]) -> "WeakLabels":
+        """With one name for all those that share an id."""
+        actions = {mapping.get(name, name) for name in self.actions}
+        order = [mapping.get(name, name) for name in self.transcript or ()]
+        order = [name for name, _ in groupby(order)] if self.frames else order
+        return replace(self, actions=tuple(sorted(actions)), transcript=tuple(order) or None)
 
 
 def find_source(folder: Path) -> Path | None:
@@ -37,41 +47,58 @@ def read_weak_labels(
     source: Path,
     known: Container[str],
     wanted: Container[str] | None,
-    vocabulary: Collection[str],
+    mapping: Mapping[str, str],
+    background: str | None,
     problems: Problems,
 ) -> dict[str, WeakLabels]:
     """By video, what a source says; of a folder, only the `wanted` videos' files are read."""
     if source.is_dir():
         return _read_folder(source, wanted, problems)
-    labels = read_sheet(source, known, vocabulary, problems)
+    labels = _read_sheet(source, known, mapping, background, problems)
     for name, ordered in _read_folder(source.parent / "transcripts", wanted, problems).items():
         if name in labels:
             labels[name] = replace(labels[name], transcript=ordered.transcript)
     return labels
 
 
-def read_sheet(
-    path: Path, known: Container[str], vocabulary: Collection[str], problems: Problems
+def _read_sheet(
+    path: Path,
+    known: Container[str],
+    vocabulary: Collection[str],
+    background: str | None,
+    problems: Problems,
 ) -> dict[str, WeakLabels]:
     """The sets in a table with a row for each video, or for each action of each video."""
     labels: dict[str, WeakLabels] = {}
-    for row in read_table(
-        path, {"video": VIDEO_HEADINGS, "actions": ACTION_HEADINGS}, list_column="actions"
-    ):
-        actions = set(split_actions(row["actions"], vocabulary))
-        if cut := sorted(filter(_LEFT_OPEN.search, actions.difference(vocabulary))):
-            problems.append(
-                f"{row.place}: {cut[0]!r} is cut off inside brackets or quotes. "
-                "Commas and semicolons part the actions, so leave them out of names."
-            )
-        if not row["video"]:
-            if actions:
-                problems.append(f"{row.place}: actions without a video. Name it on every row.")
-            continue
-        name = video_name(row["video"], known)
-        earlier = labels.get(name, WeakLabels(row.place, ()))
-        labels[name] = replace(earlier, actions=tuple(sorted(actions.union(earlier.actions))))
+    name_of, columns = VideoNames(known), {"video": VIDEO_HEADINGS, "actions": ACTION_HEADINGS}
+    seen = set(vocabulary)
+    for row in read_table(path, columns, list_column="actions"):
+        actions = split_actions(row["actions"], vocabulary)
+        doubts = [(action, _doubt(action, background)) for action in actions if action not in seen]
+        problems += [f"{row.place}: {action!r} {doubt}" for action, doubt in doubts if doubt][:1]
+        seen.update(actions)
+        if row["video"]:
+            name = name_of(row["video"], row.place)
+            earlier = labels.get(name, WeakLabels(row.place, ()))
+            labels[name] = WeakLabels(earlier.place, tuple(sorted({*actions, *earlier.actions})))
+        elif actions:
+            problems.append(f"{row.place}: actions without a video. Name it on every row.")
     return labels
+
+
+def _doubt(action: str, background: str | None) -> str:
+    """Why a name that no mapping lists should not be learnt as an action, if it should not."""
+    if _LEFT_OPEN.search(action):
+        return (
+            "is cut off inside brackets or quotes. "
+            "Commas and semicolons part the actions, so leave them out of names."
+        )
+    otherwise = "If it is an action, list the actions in mapping.txt."
+    if action != background and action.casefold() in _PLACEHOLDERS:
+        return f"seems to stand for no action. Leave it out, or make it `background`. {otherwise}"
+    if holds_times(action):
+        return f"seems to hold times. Put those in segments.csv. {otherwise}"
+    return ""
 
 
 def split_actions(text: str, vocabulary: Container[str] = ()) -> list[str]:

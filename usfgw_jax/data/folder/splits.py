@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal, get_args
 
-from usfgw_jax.data.names import video_name
+from usfgw_jax.data.names import VideoNames
 from usfgw_jax.data.text import read_lines
 from usfgw_jax.errors import InputError
 
@@ -47,4 +47,5 @@ def read_part(folder: Path, split: int, part: Part, known: Container[str]) -> li
     lines = [line for path in wanted for _, line in read_lines(path) if line.lower() != "#bundle"]
     if not lines:
         raise InputError(f"{wanted[0]}: lists no videos")
-    return sorted({video_name(line, known) for line in lines})
+    name_of = VideoNames(known)
+    return sorted({name_of(line, wanted[0]) for line in lines})

@@ -1,41 +1,49 @@
 """What a dataset folder's lists and label files say, and what is wrong with them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from usfgw_jax.data.annotations.files import annotation_files, read_annotations
 from usfgw_jax.data.annotations.frame_labels import label_files
+from usfgw_jax.data.annotations.spans import durations
 from usfgw_jax.data.features.files import MatrixFeatures
-from usfgw_jax.data.features.folder import feature_files, open_feature_files
+from usfgw_jax.data.features.folder import feature_files, open_feature_files, rate_of
 from usfgw_jax.data.folder.sets import WeakLabels, find_source, read_weak_labels
 from usfgw_jax.data.folder.splits import Part, read_part
 from usfgw_jax.data.names import VIDEO_SUFFIXES, files_by_video
 from usfgw_jax.data.problems import Problems, some_of
-from usfgw_jax.data.settings import SETTINGS_FILE, Orientation
+from usfgw_jax.data.settings import SETTINGS_FILE, Settings
+from usfgw_jax.data.unread import unread_files
 from usfgw_jax.data.vocabulary import (
     DEFAULT_BACKGROUND,
     build_vocabulary,
+    find_mapping,
     read_mapping,
     require_known,
 )
 from usfgw_jax.errors import InputError
 
-_PLACEHOLDERS = ("-", "\u2013", "\u2014", "?", "#n/a", "n/a", "na", "nan", "none", "null")
-
 
 @dataclass(frozen=True)
 class Survey:
     names: list[str]  # the part's videos, sorted
-    files: dict[str, Path]  # the feature files of every part
-    unextracted: list[str]  # in videos/, with no features yet
+    present: set[str]  # the videos of every part
+    files: dict[str, Path]  # their feature files
     source: Path | None  # of the sets
     labels: dict[str, WeakLabels]
     vocabulary: tuple[str, ...]
     background: str
     problems: Problems
 
+    @property
+    def unextracted(self) -> list[str]:
+        """The part's videos that have no features yet."""
+        return [name for name in self.names if name in self.present and name not in self.files]
+
     def open_features(
-        self, orientation: Orientation | None, width: int | None = None
+        self, settings: Settings, width: int | None = None
     ) -> dict[str, MatrixFeatures]:
         """The part's features. Files that cannot be opened add to the problems."""
         counts = {name: entry.frames for name, entry in self.labels.items() if entry.frames}
@@ -43,7 +51,8 @@ class Survey:
             self.files,
             self.names,
             self.problems,
-            orientation=orientation,
+            orientation=settings.orientation,
+            fps=settings.fps,
             width=width,
             frame_counts=counts,
         )
@@ -51,8 +60,10 @@ class Survey:
 
 def is_dataset(folder: Path) -> bool:
     """Whether the folder holds any piece of a dataset."""
-    pieces = "videos", "mapping.txt", SETTINGS_FILE
-    return any((folder / name).exists() for name in pieces) or has_features_or_sets(folder)
+    pieces = folder / "videos", folder / SETTINGS_FILE
+    return (
+        any(map(Path.exists, pieces)) or has_features_or_sets(folder) or bool(find_mapping(folder))
+    )
 
 
 def has_features_or_sets(folder: Path) -> bool:
@@ -60,7 +71,7 @@ def has_features_or_sets(folder: Path) -> bool:
 
 
 def survey(
-    folder: Path, split: int, part: Part, background: str | None, *, require_actions: bool
+    folder: Path, split: int, part: Part, settings: Settings, *, require_actions: bool
 ) -> Survey:
     """Read as much as can be read of one part, noting problems as they come."""
     if not folder.is_dir():
@@ -71,14 +82,20 @@ def survey(
     listed = read_part(folder, split, part, present)
     in_split = read_part(folder, split, "all", present) or []
 
-    mapping, source, labels = None, None, {}
+    mapping, source, labels = {}, None, {}
     with problems.noted():
         mapping = read_mapping(folder)
     with problems.noted():
         # Without a mapping the vocabulary comes from the sets of every part, so that parts agree.
         wanted = set(listed) if mapping and listed and part != "all" else present.union(in_split)
         if source := find_source(folder):
-            labels = read_weak_labels(source, present, wanted or None, mapping or (), problems)
+            labels = read_weak_labels(
+                source, present, wanted or None, mapping, settings.background, problems
+            )
+        elif require_actions and (annotations := annotation_files(folder)):
+            source, labels = annotations[0], _sets_of(annotations, present, files, settings)
+    if len(set(mapping.values())) < len(mapping):
+        labels = {name: entry.merged(mapping) for name, entry in labels.items()}
 
     if listed is None:
         names = sorted(present or labels)
@@ -86,51 +103,62 @@ def survey(
         names = sorted({*listed, *(present & labels.keys() if require_actions else present)})
     else:
         names = listed
+    # What seems to be missing may be there, in a format that is not read.
+    if (
+        not present
+        or not present >= {*names, *labels.keys() - in_split}
+        or (require_actions and not source)
+    ):
+        problems += unread_files(folder)
     if not names:
         problems.raise_any()
         raise InputError(f"{folder}: not a dataset; it has no files in features/ or videos/")
 
-    if require_actions and (labels or not problems):
+    if require_actions and (labels or not (source and problems)):
         problems += _missing_sets(folder, source, [name for name in names if name not in labels])
     for name in sorted(labels.keys() - present - {*in_split, *names}):
         problems.append(f"{labels[name].place}: video {name!r} is not in features/ or videos/")
     if absent := [name for name in names if name not in present]:
         problems.append(f"{folder / 'features'}: no file for video {some_of(absent)}")
-    unextracted = [name for name in names if name in present and name not in files]
-    vocabulary, background = _vocabulary(mapping, labels, names, background, problems)
-    if source and source.is_file() and not mapping:
-        problems += _placeholders(labels, background)
-    return Survey(names, files, unextracted, source, labels, vocabulary, background, problems)
+    vocabulary, background = _vocabulary(mapping, labels, names, settings.background, problems)
+    return Survey(names, present, files, source, labels, vocabulary, background, problems)
+
+
+def _sets_of(
+    annotations: list[Path], present: Container[str], files: dict[str, Path], settings: Settings
+) -> dict[str, WeakLabels]:
+    """The actions of timed annotations, whose times go no further than this."""
+
+    @cache
+    def seconds() -> dict[str, float]:
+        features = open_feature_files(
+            files, files, Problems(), orientation=settings.orientation, fps=settings.fps
+        )
+        lengths = {name: entry.shape[0] for name, entry in features.items()}
+        return durations(lengths, settings.fps or rate_of(features.values()))
+
+    return {
+        name: WeakLabels(own[0].place if own else name, tuple(sorted({s.action for s in own})))
+        for name, own in read_annotations(annotations, present, seconds, settings).items()
+        if name in present
+    }
 
 
 def _missing_sets(folder: Path, source: Path | None, names: list[str]) -> list[str]:
     if source is None:
         return [f"{folder}: no action sets. Add actions.csv, with the columns video and actions."]
-    if names and source.is_dir():
-        # A file that could not be read has been reported already.
-        names = sorted({*names} - label_files(source).keys())
     advice = (
-        ""
-        if source.is_dir()
-        else ". Give each a row, with an empty cell if it has no action, "
+        ". Give each a row in actions.csv, with an empty cell if it has no action, "
         "or take it out of features/ and videos/."
     )
+    if names and source.is_dir():
+        # A file that could not be read has been reported already.
+        names, advice = sorted({*names} - label_files(source).keys()), ""
     return [f"{source}: no action set for video {some_of(names)}{advice}"] if names else []
 
 
-def _placeholders(labels: Mapping[str, WeakLabels], background: str) -> list[str]:
-    """What people and programs write in an empty cell would be learnt as an action."""
-    return [
-        f"{entry.place}: {action!r} seems to stand for no action. Leave the cell empty, or name "
-        "it with --background. If it is an action, list the actions in mapping.txt."
-        for entry in labels.values()
-        for action in entry.actions
-        if action != background and action.casefold() in _PLACEHOLDERS
-    ]
-
-
 def _vocabulary(
-    mapping: tuple[str, ...] | None,
+    mapping: Mapping[str, str],
     labels: Mapping[str, WeakLabels],
     names: Iterable[str],
     given_background: str | None,

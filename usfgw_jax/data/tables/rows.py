@@ -9,11 +9,12 @@ from itertools import islice
 from pathlib import Path
 
 from usfgw_jax.data.names import find_file
-from usfgw_jax.data.tables.grids import Grid, text_grids, workbook_grids
+from usfgw_jax.data.tables.grids import Grid, text_grids
 from usfgw_jax.errors import InputError
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+HEADER_DEPTH = 50  # the header must be among this many first rows
 
 # Headings that people give to the two columns that most tables have.
 VIDEO_HEADINGS = (
@@ -24,19 +25,38 @@ ACTION_HEADINGS = (
     *("action", "actions", "action name", "label", "labels"),
     *("behavior", "behaviors", "behaviour", "behaviours"),
 )
-
-_HEADER_DEPTH = 50  # the header must be among this many first rows
+# An apostrophe before such a name stops a spreadsheet from running it as a formula.
+FORMULA_LIKE = re.compile(r"'*\s*[=+\-@]")
+_CELL_ERROR = re.compile(r"#(N/A|NV|[A-Z_/0]+[!?])|Err:\d{3}")
 
 Columns = Mapping[str, Collection[str]]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
-    place: str  # the file and line, for messages
-    cells: dict[str, str]  # by column; "" where the row or the table has no such cell
+    table: str  # with `number`, the row's place in its file
+    number: int
+    cells: list[str]
+    columns: dict[str, int]
+
+    @property
+    def place(self) -> str:
+        return f"{self.table} {self.number}"
 
     def __getitem__(self, column: str) -> str:
-        return self.cells[column]
+        """The cell's text, or "" where the table has no such column."""
+        cell = self.cells[self.columns[column]] if column in self.columns else ""
+        if cell.startswith(("#", "Err:")) and _CELL_ERROR.fullmatch(cell):
+            raise InputError(
+                f"{self.place}: the cell for {column} is {cell}, a formula without a result. "
+                "Open the file in a spreadsheet, correct the formula if need be, and save it."
+            )
+        return cell[1:] if cell.startswith("'") and FORMULA_LIKE.match(cell) else cell
+
+
+class Table(list[Row]):
+    columns: Collection[str]  # those of the wanted ones that it has
+    preamble: list[list[str]]  # the rows above the header
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
@@ -51,7 +71,7 @@ def read_table(
     *,
     list_column: str = "",
     prose: bool = False,
-) -> list[Row]:
+) -> Table:
     """The rows below the header that has the required columns, each given with its headings.
 
     Case, spaces and punctuation in headings do not matter. The header also settles a text file's
@@ -59,14 +79,11 @@ def read_table(
     may run on to the end of its line; its items are joined by line breaks. With `prose`, each line
     is a row, so that a sentence which leaves a quote open cannot swallow the next ones.
     """
-    optional = optional or {}
     tables = {}
     for name, grid in _grids(path, prose):
-        if found := _find_header(grid, required):
-            number, header = found
-            _refuse_twin_columns(f"{name} {number}", header, required)
-            tables[name] = _rows(name, grid, header, {**required, **optional}, list_column)
-            if not _is_workbook(path):
+        if top := _down_to_header(grid, required):
+            tables[name] = _table(name, top, grid, {**required, **(optional or {})}, list_column)
+            if not is_workbook(path):
                 break
     if not tables:
         wanted = ", ".join(repr(next(iter(headings))) for headings in required.values())
@@ -78,53 +95,58 @@ def read_table(
 
 
 def has_columns(path: Path, columns: Columns) -> bool:
-    """Whether the file has a header with these columns. The rows below it are not checked."""
-    return any(_find_header(grid, columns) for _, grid in _grids(path, prose=False))
+    """Whether the file is a table with these columns. The rows below its header are not checked."""
+    with suppress(InputError):
+        return any(_down_to_header(grid, columns) for _, grid in _grids(path, prose=False))
+    return False
 
 
-def _is_workbook(path: Path) -> bool:
+def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in WORKBOOK_SUFFIXES
 
 
 def _grids(path: Path, prose: bool) -> Iterator[tuple[str, Grid]]:
-    return workbook_grids(path) if _is_workbook(path) else text_grids(path, prose)
+    if not is_workbook(path):
+        return text_grids(path, prose)
+    from usfgw_jax.data.tables.workbooks import workbook_grids
+
+    return workbook_grids(path)
 
 
-def _find_header(grid: Grid, required: Columns) -> tuple[int, list[str]] | None:
+def _down_to_header(grid: Grid, required: Columns) -> list[list[str]]:
+    top = []
     # Read with the wrong delimiter, a sound file can seem to leave a quote open.
     with suppress(InputError):
-        for number, cells in islice(grid, _HEADER_DEPTH):
-            if None not in _locate(cells, required).values():
-                return number, cells
-    return None
+        for _, cells in islice(grid, HEADER_DEPTH):
+            top.append(cells)
+            if len(_locate(cells, required)) == len(required):
+                return top
+    return []
 
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
-def _locate(header: list[str], columns: Columns) -> dict[str, int | None]:
+def _locate(header: list[str], columns: Columns) -> dict[str, int]:
+    """Of a column's headings, the first that the header has wins."""
     keys = [_key(cell) for cell in header]
     return {
-        column: next((keys.index(key) for key in map(_key, headings) if key in keys), None)
+        column: keys.index(key)
         for column, headings in columns.items()
+        for key in [*map(_key, headings)][::-1]
+        if key in keys
     }
 
 
-def _refuse_twin_columns(place: str, header: list[str], columns: Columns) -> None:
+def _table(name: str, top: list[list[str]], grid: Grid, wanted: Columns, list_column: str) -> Table:
+    table, header = Table(), top[-1]
+    table.preamble, table.columns = top[:-1], (columns := _locate(header, wanted))
     keys = [_key(cell).rstrip(string.digits) for cell in header]
-    for index in _locate(header, columns).values():
-        if index is not None and keys.count(keys[index]) > 1:
-            raise InputError(f"{place}: several columns are headed {header[index]!r}: keep one")
-
-
-def _rows(
-    name: str, grid: Grid, header: list[str], columns: Columns, list_column: str
-) -> list[Row]:
-    indices = _locate(header, columns)
+    if twins := [header[at] for at in columns.values() if keys.count(keys[at]) > 1]:
+        raise InputError(f"{name} {len(top)}: several columns are headed {twins[0]!r}: keep one")
     headed = 1 + max(index for index, heading in enumerate(header) if heading)
-    ends_in_list = indices.get(list_column) == headed - 1
-    rows = []
+    ends_in_list = columns.get(list_column) == headed - 1
     for number, cells in grid:
         # Files joined end to end repeat their header.
         if not any(cells) or cells == header:
@@ -133,16 +155,10 @@ def _rows(
         if ends_in_list and headed == len(header):
             cells[headed - 1 :] = ["\n".join(cells[headed - 1 :]).strip()]
         # Such a cell may be a note, or a sign that the cells before it have shifted.
-        if strays := [cell for cell in cells[headed if ends_in_list else len(header) :] if cell]:
+        if stray := next(filter(None, cells[headed if ends_in_list else len(header) :]), ""):
             raise InputError(
-                f"{name} {number}: {strays[0]!r} stands under no heading. "
+                f"{name} {number}: {stray!r} stands under no heading. "
                 "Keep a list in one cell, in quotes, and give notes a heading."
             )
-        named = {column: "" if at is None else cells[at] for column, at in indices.items()}
-        rows.append(Row(f"{name} {number}", {key: _unguard(cell) for key, cell in named.items()}))
-    return rows
-
-
-def _unguard(cell: str) -> str:
-    """Take off the apostrophe that stops a spreadsheet from running a name as a formula."""
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
+        table.append(Row(name, number, cells, columns))
+    return table

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 from usfgw_jax.data.segments import Segment
+from usfgw_jax.data.tables.rows import FORMULA_LIKE
+from usfgw_jax.data.text import clean_name
 
 TABLE_HEADER = ("video", "action", "start_frame", "end_frame", "start_s", "end_s", "confidence")
 _ELAN_TIER = "actions"
@@ -72,7 +74,7 @@ def elan(segments: Sequence[Segment], fps: float) -> str:
             TIME_SLOT_REF1=start,
             TIME_SLOT_REF2=end,
         )
-        add(annotation, "ANNOTATION_VALUE").text = segment.action
+        add(annotation, "ANNOTATION_VALUE").text = clean_name(segment.action)
     add(
         document,
         "LINGUISTIC_TYPE",
@@ -86,7 +88,7 @@ def elan(segments: Sequence[Segment], fps: float) -> str:
 
 def _keep_as_text(name: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+    return f"'{name}" if FORMULA_LIKE.match(name) else name
 
 
 def _milliseconds(frame: int, fps: float) -> int:

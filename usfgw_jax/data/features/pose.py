@@ -1,0 +1,133 @@
+"""Pose tracks, as DeepLabCut and SLEAP write them in CSV and HDF5."""
+
+import io
+import json
+import pickle
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from usfgw_jax.data.features.clock import require_advancing, sparse_clock
+from usfgw_jax.data.features.matrix import Matrix, table_matrix
+from usfgw_jax.data.features.number_text import NumberText, without_end_blanks
+from usfgw_jax.data.text import MAX_TEXT_BYTES
+from usfgw_jax.errors import InputError
+
+MIN_LIKELIHOOD = 0.6  # DeepLabCut's default `pcutoff`
+
+_SLEAP_AXES = ["track", "xy", "node", "frame"]  # unless the file states another order
+
+
+def read_pose_text(text: NumberText) -> Matrix | None:
+    """None if the table is neither program's."""
+    top = [without_end_blanks(text[row]) for row in range(min(4, len(text)))]
+    levels = [cells[0].lower() if cells else "" for cells in top]
+    if levels[0] in ("scorer", "individuals", "bodyparts") and "coords" in levels:
+        start = levels.index("coords") + 1
+        names = zip(*(cells[1:] for cells in top[levels[0] == "scorer" : start]), strict=True)
+        values = text.numbers(start, len(top[0]))
+        return _deeplabcut([*names], values[:, 0], values[:, 1:], lambda n: text.place(start + n))
+    header = [name.lower() for name in top[0]]
+    return _sleap_text(text, top[0]) if header[:2] == ["track", "frame_idx"] else None
+
+
+def read_pose_hdf5(path: Path) -> Matrix:
+    import h5py
+
+    with h5py.File(path, "r", locking=False) as file:
+        if "tracks" in file and "node_names" in file:
+            return _sleap_hdf5(path, file)
+        for group in file.values():
+            if "pandas_type" in group.attrs:
+                names, frames, values = _pandas_frame(path, group)
+                if all(isinstance(name, tuple) and len(name) > 2 for name in names):
+                    names = [name[1:] for name in names]  # without the scorer
+                    return _deeplabcut(names, frames, values, lambda row: f"{path}, row {row}")
+    raise InputError(f"{path}: HDF5 is read only as DeepLabCut's output or SLEAP's analysis file")
+
+
+def _deeplabcut(
+    names: Sequence[tuple[str, ...]], frames: np.ndarray, values: np.ndarray, place: Callable
+) -> Matrix:
+    """An unsure keypoint's coordinates are missing. Its likelihood stays, as a channel."""
+    require_advancing("the frame number", frames, place)
+    columns = {name: at for at, name in enumerate(names)}
+    coordinates = [at for at, name in enumerate(names) if name[-1] != "likelihood"]
+    for at in coordinates:
+        if (likelihood := columns.get((*names[at][:-1], "likelihood"))) is not None:
+            values[values[:, likelihood] < MIN_LIKELIHOOD, at] = np.nan
+    if np.isnan(values[:, coordinates]).all():
+        raise InputError(f"{place(0)}: no keypoint ever has a likelihood of {MIN_LIKELIHOOD}")
+    return table_matrix(values, [*map(".".join, names)], sparse_clock(frames, place))
+
+
+def _sleap_text(text: NumberText, header: list[str]) -> Matrix:
+    """SLEAP writes a row for each animal that it finds in each frame."""
+    values = text.numbers(1, len(header), {0: lambda track: 0})
+    kept = [at for at, name in enumerate(header) if name.lower().endswith((".x", ".y"))]
+    tracks = np.array([text[row][0] for row in range(1, len(text))])
+    frames, first_rows, at_frame = np.unique(values[:, 1], return_index=True, return_inverse=True)
+    by_track = {}
+    for track in np.unique(tracks).tolist():
+        rows = np.flatnonzero(tracks == track)
+        rows = rows[values[rows, 1].argsort(kind="stable")]
+        require_advancing("frame_idx", values[rows, 1], lambda n, own=rows: text.place(1 + own[n]))
+        by_track[track] = np.full((len(frames), len(kept)), np.nan)
+        by_track[track][at_frame[rows]] = values[rows][:, kept]
+    clock = sparse_clock(frames, lambda n: text.place(1 + first_rows[n]))
+    return table_matrix(*_side_by_side(by_track, [header[at] for at in kept]), clock)
+
+
+def _sleap_hdf5(path: Path, file: Any) -> Matrix:
+    axes = json.loads(file["tracks"].attrs.get("dims", "null")) or _SLEAP_AXES
+    points = _whole(path, file["tracks"]).transpose(
+        [*map(axes.index, ("track", "frame", "node", "xy"))]
+    )
+    tracks = _texts(file["track_names"]) or [str(at) for at in range(len(points))]
+    by_track = dict(zip(tracks, points.reshape(*points.shape[:2], -1), strict=True))
+    columns = [f"{node}.{axis}" for node in _texts(file["node_names"]) for axis in "xy"]
+    return table_matrix(*_side_by_side(by_track, columns), None)
+
+
+def _side_by_side(tracks: dict[str, np.ndarray], names: list[str]) -> tuple[np.ndarray, list[str]]:
+    """A lone animal's track may be called anything, so its name is left out."""
+    order = sorted(tracks)
+    columns = [f"{track}.{name}" if order[1:] else name for track in order for name in names]
+    return np.hstack([tracks[track] for track in order]), columns
+
+
+def _pandas_frame(path: Path, group: Any) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """Column names, index and values, in pandas' `table` format or else its `fixed` one."""
+    if "table" in group:
+        table, notes = _whole(path, group["table"]), group["table"].attrs
+        blocks = table.dtype.names[1:]
+        names = [name for block in blocks for name in _PlainData(notes[f"{block}_kind"]).load()]
+        return names, table["index"], np.hstack([table[block] for block in blocks]).astype(float)
+    levels = [
+        np.array(_texts(group[f"axis0_level{at}"]))[group[f"axis0_label{at}"][:]].tolist()
+        for at in range(group.attrs["axis0_nlevels"])
+    ]
+    values = _whole(path, group["block0_values"]).astype(float)
+    return [*zip(*levels, strict=True)], group["axis1"][:], values
+
+
+class _PlainData(pickle.Unpickler):
+    """pandas pickles the names of columns. Only lists, tuples and text are let through."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(io.BytesIO(content))
+
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise ValueError(f"its column names would run {module}.{name}")
+
+
+def _whole(path: Path, array: Any) -> np.ndarray:
+    if array.nbytes > 4 * MAX_TEXT_BYTES:
+        raise InputError(f"{path}: unpacks to over the limit of {4 * MAX_TEXT_BYTES:,} bytes")
+    return array[:]
+
+
+def _texts(array: Any) -> list[str]:
+    return [name.decode() for name in array[:]]
