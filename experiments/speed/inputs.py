@@ -12,6 +12,7 @@ from data_prep import transcript_captions
 from experiments.speed import formats
 from usfgw_jax.data.folder.write import Recording, new_folder, write_dataset
 from usfgw_jax.data.settings import Settings
+from usfgw_jax.files import folder_contents
 from usfgw_jax.video.extraction import DEFAULT_MODEL
 
 SEED = 2718
@@ -117,7 +118,7 @@ class Inputs:
 
     def _made(self, name: str, make: Callable[[Path], object]) -> Path:
         folder = self.work / f"times-{self.scale}" / name
-        if not folder.exists():
+        if not folder_contents(folder):
             with new_folder(folder) as scratch:
                 make(scratch)
         return folder

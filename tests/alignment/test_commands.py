@@ -92,7 +92,7 @@ def test_real_recordings_are_labelled_well(real_data):
     assert uf.score(labels, uf.read_truth(folder, part="test"), "SIL").iou > 0.65
 
 
-def test_a_table_with_other_column_order_than_in_training_is_refused(generated, quick, tmp_path):
+def test_a_table_with_other_column_order_than_in_training_is_reordered(generated, quick, tmp_path):
     def save(name, features, order):
         header = ",".join(f"sensor{column}" for column in order)
         np.savetxt(tmp_path / name, features[:, order], delimiter=",", header=header, comments="")
@@ -108,4 +108,5 @@ def test_a_table_with_other_column_order_than_in_training_is_refused(generated, 
     save("swapped.csv", tables[0].features.read(), order[::-1])
 
     assert usfgw("align", tmp_path / "run", tmp_path / "same.csv", "--out", tmp_path / "a") == 0
-    assert usfgw("align", tmp_path / "run", tmp_path / "swapped.csv", "--out", tmp_path / "b") == 2
+    assert usfgw("align", tmp_path / "run", tmp_path / "swapped.csv", "--out", tmp_path / "b") == 0
+    assert (tmp_path / "b/swapped.txt").read_text() == (tmp_path / "a/same.txt").read_text()

@@ -8,6 +8,7 @@ from tests.data.folders import write
 from usfgw_jax.cli.main import main
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.evaluation.predictions.write import write_predictions
+from usfgw_jax.evaluation.summary import format_scores
 
 TRUE = ["SIL"] * 4 + ["café"] * 6
 GUESS = ["SIL"] * 2 + ["café"] * 8  # MoF 0.8
@@ -201,3 +202,27 @@ def test_nn_viterbi_on_breakfast(real_data, tmp_path, capsys):
     assert main(["evaluate", str(dataset / "predictions_nn_viterbi"), str(dataset), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)
     assert (scores["correct_frames"], scores["frames"]) == (218_847, 505_422)
+
+
+def test_sil_counts_as_an_action_on_request_as_in_ms_tcn(pred, dataset):
+    write_labels(pred, ["c", "d.1"], ["SIL"] * 4 + ["café"] * 5 + ["SIL"])
+    ours, theirs = (uf.compare(pred, dataset, background=name) for name in (None, "background"))
+    assert (ours.scores.edit, ours.scores.f1_10) == (1, 1)
+    assert (theirs.scores.edit, theirs.scores.f1_10) == pytest.approx((2 / 3, 4 / 5))
+    assert "pass --background background" in format_scores(ours)
+    assert "follow MS-TCN" in format_scores(theirs)
+
+
+def test_names_that_share_an_id_are_scored_as_one(pred, dataset):
+    write(dataset, {"mapping.txt": "0 SIL\n1 tea\n1 café\n1 cocoa"})
+    write_labels(pred, ["c", "d.1"], ["SIL"] * 4 + ["cocoa"] * 6)
+    assert uf.compare(pred, dataset).scores.mof == 1
+
+
+def test_a_video_may_be_named_mapping(pred, dataset):
+    write_labels(dataset / "groundTruth", ["mapping"], TRUE)
+    for _ in range(2):
+        segments = [Segment("SIL", 0, 4), Segment("café", 4, 10)]
+        write_predictions(pred, {"mapping": segments}, fps=None, background="SIL")
+    for truth in dataset, pred / "segments.csv":
+        assert uf.compare(pred, truth, part="all", complete=False).scores.mof == 1

@@ -158,7 +158,7 @@ def test_bad_requests_are_refused(call, message):
         call()
 
 
-def test_a_table_with_other_column_order_than_in_training_is_refused(own_signs, tmp_path):
+def test_a_table_with_other_column_order_than_in_training_is_reordered(own_signs, tmp_path):
     def save(path, frames, header):
         np.savetxt(path, frames, delimiter=",", header=",".join(header), comments="")
         return path
@@ -169,6 +169,8 @@ def test_a_table_with_other_column_order_than_in_training_is_refused(own_signs, 
         path.unlink()
     retriever = uf.train_retrieval(own_signs, replace(TINY, steps=1))
 
-    assert retriever.read_video(save(tmp_path / "same.csv", frames, "abcdefgh")).shape[1] == 8
-    with pytest.raises(uf.InputError, match="not in the order"):
-        retriever.read_video(save(tmp_path / "swapped.csv", frames, "bacdefgh"))
+    same = retriever.read_video(save(tmp_path / "same.csv", frames, "abcdefgh"))
+    reversed_columns = save(tmp_path / "reversed.csv", frames[:, ::-1], "HGFEDCBA")
+    np.testing.assert_array_equal(retriever.read_video(reversed_columns), same)
+    with pytest.raises(uf.InputError, match="columns differ from those of training in 'a', 'z'"):
+        retriever.read_video(save(tmp_path / "other.csv", frames, "zbcdefgh"))

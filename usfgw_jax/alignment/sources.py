@@ -27,7 +27,7 @@ def open_for(aligner: Aligner, folder: Path, *, given: Given, **options: Any) ->
         fps = stated.fps or origin.fps
         on_first_host(lambda: prepare_features(folder, model=origin.extractor, fps=fps))
     if stated.background is None:
-        found = survey(folder, options.get("split", 1), "all", None, require_actions=False)
+        found = survey(folder, options.get("split", 1), "all", stated, require_actions=False)
         if aligner.background != found.background and aligner.background in found.vocabulary:
             options["background"] = aligner.background
     dataset = open_dataset(folder, width=origin.width, require_actions=given != "none", **options)

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from usfgw_jax.data.names import find_file
 from usfgw_jax.data.text import read_text
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import write_text
+from usfgw_jax.files import reading_folder, write_text
 
 Orientation = Literal["frames-first", "channels-first"]
 
@@ -51,8 +51,9 @@ def require_rate(fps: object) -> float | None:
 def read_settings(folder: Path, **given: Any) -> Settings:
     """The `given` ones, else the folder's `dataset.toml`, else the one in its `features/`."""
     record_path = folder / "features" / SETTINGS_FILE
-    record = _read_file(record_path if record_path.exists() else None)
-    own = _read_file(find_file(folder, SETTINGS_FILE))
+    with reading_folder(folder):  # every reader begins here, so this completes a killed update
+        record = _read_file(record_path if record_path.exists() else None)
+        own = _read_file(find_file(folder, SETTINGS_FILE))
     settings = Settings(**_stated(record) | _stated(own) | _stated(Settings(**given)))
     for made in record, own:  # `own` is the record where `folder` is features/ itself
         if made.extractor and made.fps and not math.isclose(made.fps, settings.fps or 0):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from usfgw_jax.data.problems import some_of
+from usfgw_jax.data.vocabulary import DEFAULT_BACKGROUND
 from usfgw_jax.evaluation.comparison import Comparison
 
 _METRICS = {
@@ -72,7 +73,18 @@ def format_scores(comparison: Comparison) -> str:
         f"{row.title:11}{percent(row.value):>7}{percent(row.baseline):>10}   {row.convention}"
         for row in score_rows(comparison)
     ]
-    return "\n".join(lines)
+    return "\n".join(lines + _on_ms_tcn(comparison))
+
+
+def _on_ms_tcn(comparison: Comparison) -> list[str]:
+    """Published Edit and F1 figures on Breakfast come from a script that counts SIL."""
+    if comparison.background == DEFAULT_BACKGROUND:
+        return ["", "Edit and F1 follow MS-TCN's script: they leave out only `background`."]
+    return [
+        "",
+        f"Edit and F1 leave out {comparison.background}, which MS-TCN counts as an action.",
+        "To compare with its figures, pass --background background.",
+    ]
 
 
 def scores_as_dict(comparison: Comparison) -> dict[str, Any]:
@@ -86,6 +98,7 @@ def scores_as_dict(comparison: Comparison) -> dict[str, Any]:
         "timed_videos": _scored(comparison, comparison.timed),
         "training_videos_left_out": len(comparison.left_out),
         "background": comparison.background,
+        "edit_and_f1_as_ms_tcn": comparison.background == DEFAULT_BACKGROUND,
         "all_background": comparison.baseline.as_dict(),
     }
 

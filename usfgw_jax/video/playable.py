@@ -1,7 +1,7 @@
 """Which videos a browser plays as they are, and an H.264 copy of those that it does not."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -11,7 +11,7 @@ from av.container import InputContainer, OutputContainer
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import atomic_path
-from usfgw_jax.video.decoding import _ANY_METADATA, sample_pictures
+from usfgw_jax.video.decoding import clock_origin, open_video, sample_pictures
 
 # By suffix, the picture and sound codecs that all current browsers play in that container.
 _MP4 = {"h264"}, {"aac", "mp3", "mp3float"}
@@ -125,16 +125,3 @@ def _sound_frames(original: InputContainer) -> Iterator[av.AudioFrame]:
                     frame.pts, frame.time_base = samples, Fraction(1, _SOUND_RATE)
                     samples += frame.samples
                     yield frame
-
-
-@contextmanager
-def open_video(path: Path) -> Iterator[InputContainer]:
-    try:
-        with av.open(str(path.absolute()), **_ANY_METADATA) as container:
-            yield container
-    except av.FFmpegError as error:
-        raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error
-
-
-def clock_origin(container: InputContainer) -> Fraction:
-    return Fraction(container.start_time or 0, av.time_base)

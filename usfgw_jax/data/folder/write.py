@@ -1,7 +1,6 @@
 """Writing labelled recordings as a dataset folder, in the NN-Viterbi layout."""
 
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import numpy as np
 
 from usfgw_jax.data.settings import Settings, write_settings
 from usfgw_jax.errors import InputError
-from usfgw_jax.files import write_text
+from usfgw_jax.files import folder_contents, update_folder, write_text
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,20 @@ class Recording:
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move to `folder`, new or empty, only on success."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already exists. Choose a new or empty folder.")
-    scratch = folder.resolve().with_name(f".partial-{uuid.uuid4().hex}")
-    scratch.mkdir(parents=True)
+    _require_empty(folder)  # before a lock is left in someone else's folder
+    is_new = not folder.exists()
     try:
-        yield scratch
-        folder.mkdir(exist_ok=True)
-        for path in list(scratch.iterdir()):
-            shutil.move(path, folder)
+        with update_folder(folder) as update:
+            _require_empty(folder)
+            yield update.new
     finally:
-        shutil.rmtree(scratch)
+        if is_new and folder.is_dir() and not folder_contents(folder):
+            shutil.rmtree(folder)
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.is_file() or folder_contents(folder):
+        raise InputError(f"{folder}: already exists. Choose a new or empty folder.")
 
 
 def write_dataset(

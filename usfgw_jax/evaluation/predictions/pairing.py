@@ -115,7 +115,7 @@ def compare(
             videos = sorted({*videos} - {*left_out})
 
     labels = {video: found.labels[video] for video in videos}
-    mapping = read_mapping(folder) or ()
+    mapping = read_mapping(folder)
     labels = spell_as_truth(labels, found.likely_background(), truth, mapping, predictions)
     ends = _common_lengths(labels, truth)
     actions = [action for action in record.vocabulary if action != record.background]
@@ -129,7 +129,7 @@ def compare(
         unpredicted=[video for video in expected if video not in found.labels],
         confidences={video: each[: ends.get(video)] for video, each in found.confidences.items()},
         media=media,
-        vocabulary=mapping or (truth.background, *actions),
+        vocabulary=tuple(dict.fromkeys(mapping.values())) or (truth.background, *actions),
         validation=record.validation,
         trained=trained,
         timed=[video for video in trained if sources[video].trained_as in record.timed],

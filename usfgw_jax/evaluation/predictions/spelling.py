@@ -1,7 +1,7 @@
 """Make predictions call each action what the truth calls it."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,10 @@ def spell_as_truth(
     predictions: Mapping[str, np.ndarray],
     background: str,
     truth: Truth,
-    mapping: Collection[str],
+    mapping: Mapping[str, str],
     folder: Path,
 ) -> dict[str, np.ndarray]:
-    """Rename the predictions' `background`, and the names that differ only in letter case.
+    """Rename the predictions' `background`, and names that share an id or differ only in case.
 
     Labels of another dataset, or ids in place of names, would only show as a low score, so names
     that neither the truth nor the dataset's `mapping` has are reported.
@@ -30,6 +30,7 @@ def spell_as_truth(
     true_actions = {truth.background, *in_truth}
     folded = {action.casefold(): action for action in sorted(true_actions)}
     folded.setdefault(background.casefold(), truth.background)
+    folded |= {name.casefold(): action for name, action in mapping.items() if name != action}
     respelt, scored = {}, {}
     for video, labels in predictions.items():
         names = {
