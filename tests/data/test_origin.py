@@ -65,6 +65,14 @@ def test_the_channel_is_named_and_a_user_can_insist(factor):
     assert len(origin.check(other, insist=True)[1]) == 6
 
 
+def test_missing_channels_are_not_taken_for_small_ones():
+    arrays = noise(6, seed=1)
+    for frames in arrays:
+        frames[:, 1:] = np.nan
+    origin = Origin.of(videos([frames + 5 for frames in noise(12)]))
+    assert len(origin.check(videos([frames / 2 + 2.5 for frames in arrays]))[1]) == 6
+
+
 def test_one_video_among_many_is_named():
     arrays = noise(6, seed=1)
     arrays[3] = arrays[3] / 1000

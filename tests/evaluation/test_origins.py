@@ -8,6 +8,7 @@ import pytest
 
 import usfgw_jax as uf
 from tests.data.folders import write
+from usfgw_jax.data.dataset import Video
 from usfgw_jax.data.origin import Origin
 from usfgw_jax.data.segments import Segment
 from usfgw_jax.evaluation.summary import describe_coverage, scores_as_dict
@@ -82,6 +83,24 @@ def test_replaced_features_are_not_scored_until_they_are_aligned_again(pred, dat
     with pytest.raises(uf.InputError, match=r"c\.npy: this is not the recording"):
         uf.compare(pred, dataset)
     assert uf.compare(predict(dataset, pred), dataset).scores.mof == 1
+
+
+def test_a_table_is_recognised_with_its_columns_reordered_and_its_gaps_filled(tmp_path):
+    def table(name, order, seed):
+        rows = np.column_stack([np.arange(24) / 2, frames(seed)[:, order]])
+        path = write(tmp_path, {f"{name}/groundTruth/v.txt": LABELS}) / name / "features" / "v.csv"
+        path.parent.mkdir(exist_ok=True)
+        header = ",".join(["time_s", *np.array(list("xyz"))[order]])
+        np.savetxt(path, np.delete(rows, 5, axis=0), delimiter=",", header=header, comments="")
+        return [Video("v", uf.open_features(path))]
+
+    [source] = Origin.of(table("old", [0, 1, 2], 0)).check(table("new", [2, 0, 1], 1))[1]
+    facts = {"fps": None, "background": "SIL", "sources": {"v": source}}
+    uf.write_predictions(tmp_path / "pred", {"v": SEGMENTS}, **facts)
+    assert uf.compare(tmp_path / "pred", tmp_path / "new").fps == 2
+    table("new", [2, 0, 1], 2)
+    with pytest.raises(uf.InputError, match="not the recording"):
+        uf.compare(tmp_path / "pred", tmp_path / "new")
 
 
 def test_a_namesake_does_not_replace_a_recordings_labels(pred, dataset, tmp_path):

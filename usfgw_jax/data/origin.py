@@ -128,7 +128,7 @@ class Origin:
                 f"{place}: features of {video.extractor}, but the run's are of {self.extractor}"
             )
         features = match_columns(video.features, self.columns)
-        fps = _agreed_rate(video.fps, require_rate(fps), place)
+        fps = _agreed_rate(_own_rate(video), require_rate(fps), place)
         return replace(video, features=features, fps=fps)
 
     def _refuse_units(self, channels: np.ndarray, place: object, frames: np.ndarray) -> None:
@@ -181,6 +181,8 @@ def has_fingerprint(features: Features, fingerprint: str) -> bool:
 
 def _fingerprint(features: Features, sample: np.ndarray) -> str:
     """The shape and a spread of frames: quick, and the same in a copy or the other orientation."""
+    if isinstance(features, MatrixFeatures) and features.order:
+        sample = sample[:, np.argsort(features.order)]  # as stored, whatever reads it
     digest = hashlib.sha256(np.ascontiguousarray(sample, "<f4").data).hexdigest()[:16]
     return "{}x{} {}".format(*features.shape, digest)
 
@@ -194,12 +196,16 @@ def _place(video: Video) -> str:
     return video.features.place if isinstance(video.features, MatrixFeatures) else video.name
 
 
+def _own_rate(video: Video) -> float | None:
+    return video.fps or (video.features.fps if isinstance(video.features, MatrixFeatures) else None)
+
+
 def _columns(video: Video) -> tuple[str, ...]:
     return video.features.columns if isinstance(video.features, MatrixFeatures) else ()
 
 
 def _identify(video: Video, sample: np.ndarray, notes: Callable[[Path], VideoSources]) -> Source:
-    source = Source(_fingerprint(video.features, sample), fps=video.fps)
+    source = Source(_fingerprint(video.features, sample), fps=_own_rate(video))
     file = Path(_place(video))
     if file.suffix.lower() in VIDEO_SUFFIXES and file.is_file():
         return source._replace(file=file, video=video_fingerprint(file))

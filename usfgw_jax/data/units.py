@@ -60,7 +60,8 @@ class Units:
         large = np.quantile(sizes, 0.75, axis=0) > _MARGIN * self.high
         if len(sizes) < _FEWEST_FRAMES:
             return self._if_enough(large)
-        peaks, norms = sizes.max(0), _norms(sizes, self.usual)
+        peaks = sizes.max(0)
+        norms = _norms(np.where(np.isnan(sample), self.usual, sizes), self.usual)
         # Any one channel may be at rest, but not all at once, if that never happened in training.
         if len(norms) >= _FEWEST_FRAMES and _MARGIN * np.median(norms) < self.least_norm:
             return np.flatnonzero(_MARGIN * np.median(sizes, axis=0) < self.usual)

@@ -34,9 +34,9 @@ def require_current(
         elif source.video and notes(file.parent).fingerprint(name) not in (None, source.video):
             replaced[name] = file
         elif source.file == file.resolve() or not (source.video or source.file.exists()):
-            if not _holds(file, source.features):
+            if not _holds(file, source):
                 replaced[name] = file
-        elif not (source.video or _holds(file, source.features)):
+        elif not (source.video or _holds(file, source)):
             elsewhere.append(name)  # one recording may have features of several kinds
     if replaced:
         raise InputError(
@@ -50,7 +50,10 @@ def require_current(
         )
 
 
-def _holds(file: Path, fingerprint: str) -> bool:
+def _holds(file: Path, source: Source) -> bool:
     matrix = open_matrix(file)
-    readings = (MatrixFeatures(str(file), matrix, way) for way in get_args(Orientation))
-    return any(has_fingerprint(features, fingerprint) for features in readings)
+    ways: tuple[Orientation, ...] = (
+        ("frames-first",) if matrix.frames_first else get_args(Orientation)
+    )
+    readings = (MatrixFeatures(str(file), matrix, way, source.fps) for way in ways)
+    return any(has_fingerprint(features, source.features) for features in readings)
