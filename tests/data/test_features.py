@@ -76,6 +76,9 @@ def test_whole_numbers_in_a_first_row_are_not_a_header(tmp_path):
         ("v.csv", "x,y\n1,2\n\n3,oops", "line 4: 'oops' is not a number"),
         ("v.csv", "x,y\nlost,lost\n3,4", "line 2: 'lost' is not a number"),
         ("v.csv", "lost,2\n3,4", "line 1: 'lost' is not a number"),
+        ("v.csv", "#DIV/0!,2\n3,4", "line 1: '#DIV/0!' is not a number"),
+        ("v.csv", "Kitchen study,\n,\n3,4", "line 2: an empty row under a title"),
+        ("v.csv", "frame,time\n0,0.5", "only frame numbers or times"),
         ("v.csv", "x,label\n1,cut\n2,cut", "line 2: 'cut' is not a number"),
         ("v.csv", "x,y\nNA,NA\n,\n1e,nan", "line 4: '1e' is not a number"),
         ("v.csv", "1,2\n3", "line 2: 1 values, in a table of 2 columns"),
@@ -148,6 +151,7 @@ def test_missing_values_are_filled_alike_whichever_frames_are_read(tmp_path):
         ("frame,x\n0,0\n5,1\n20,4\n25,5", None),
         (",x\n0,0\n1,1\n4,4\n5,5", None),
         ("timestamp,x\n7000,0\n7020,1\n7080,4\n7100,5", None),
+        ("time,x\n45000,0\n45000.00001,1\n45000.00004,4\n45000.00005,5", None),
         ("time,x\n0,0\n0.033,1\n0.133,4\n0.167,5", 30),
         ("Time,x\nms,mm\n0,0\n400,1\n1600,4\n2000,5", 2.5),
         ("time,x\n0:59.5,0\n1:00,1\n1:01.5,4\n1:02,5", 2),
@@ -158,6 +162,11 @@ def test_frames_without_a_row_or_values_keep_their_place(tmp_path, content, fps)
     path = write(tmp_path, {"v.csv": content}) / "v.csv"
     features = open_features(path, orientation="frames-first")
     assert (features.read()[:, 0].tolist(), features.fps) == ([0, 1, 2, 3, 4, 5], fps)
+
+
+def test_a_long_run_of_empty_rows_at_the_start_is_kept(tmp_path):
+    path = write(tmp_path, {"v.csv": ",\n" * 60 + "1,2\n3,4"}) / "v.csv"
+    assert open_features(path, width=2).shape == (62, 2)
 
 
 def test_a_time_column_gives_the_dataset_its_rate_and_its_times(tmp_path):

@@ -1,4 +1,5 @@
 import unicodedata
+import zipfile
 
 import openpyxl
 import pytest
@@ -88,6 +89,28 @@ def test_a_far_cell_is_refused_before_its_sheet_is_loaded(tmp_path):
     workbook.active["A1"] = workbook.active["XFD1048576"] = "video"
     workbook.save(write(tmp_path, features()) / "actions.xlsx")
     with pytest.raises(InputError, match="reaches row 1,048,576 and column 16,384"):
+        sets(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "below", "message"),
+    [
+        ("", "", "no action set for video 'b'"),
+        ('<table:table-cell table:formula="of:=A1"/>', "", "row 2: .* is #UNCALCULATED!"),
+        ("", 'table:number-rows-repeated="9000000"', "reaches row 9,000,002 and column 2"),
+    ],
+)
+def test_the_same_holds_for_opendocument(tmp_path, cell, below, message):
+    def text(value):
+        return f'<table:table-cell office:value-type="string" office:string-value="{value}"/>'
+
+    rows = [("", text("video") + text("actions")), ("", text("c") + cell), (below, text("-a.1"))]
+    body = "".join(f"<table:table-row {more}>{cells}</table:table-row>" for more, cells in rows)
+    with zipfile.ZipFile(write(tmp_path, features()) / "actions.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{body}</table:table>')
+    with pytest.raises(InputError, match=message):
         sets(tmp_path)
 
 

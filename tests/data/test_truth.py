@@ -25,7 +25,7 @@ BORIS_8 = "Observation id,Source,Time offset (s),Media duration (s),Behavior,Beh
 AGGREGATED = BORIS_8 + "Behavior type,Start (s),Stop (s)\n"
 TABULAR = BORIS_8 + "Behavior type,Time\n"
 TABULAR_7 = (
-    "Observation id,o,,,\nPlayer #1,b.mp4,,,\nTime offset (s),-1.0,,,\n"
+    "Observation id,o,,,\nPlayer #1,b.mp4,,,\nTime offset (s),-2.0,,,\n"
     "Time,Media file path,Total length,Behavior,Status\n"
 )
 CAMERAS = "o,player #1:/x/b.mp4|player #2:side.mp4,5.000,25.000|25.000,"
@@ -99,7 +99,7 @@ def test_a_dataset_may_have_no_truth(tmp_path):
         ("export.csv", BORIS + "o,/x/b.mp4,25,,cut,STATE,1.5,4.5\no,b.mp4,25,,peck,POINT,9,9"),
         ("export.csv", AGGREGATED + CAMERAS + "cut,,STATE,6.5,9.5"),
         ("export.csv", TABULAR + f"{CAMERAS}cut,,START,6.5\n{CAMERAS}cut,,STOP,9.5"),
-        ("export.csv", TABULAR_7 + "0.5,b.mp4,25,cut,START\n3.5,b.mp4,25,cut,STOP"),
+        ("export.csv", TABULAR_7 + "-0.5,b.mp4,25,cut,START\n2.5,b.mp4,25,cut,STOP"),
         ("coded.eaf", elan([500, 3500], t=[("a", "cut", 0, 1)]).replace("<TIME_ORDER>", MEDIA)),
         ("export.csv", BORIS + "b,camera.mp4,25,,cut,STATE,1.5,4.5"),
     ],
@@ -149,6 +149,8 @@ def test_an_idle_video_needs_no_segment(tmp_path):
         (BOTH + "b,cut,4,12,2,9", None, "contradicts"),
         ("video,action,time_s\nb,cut,3", 2, "line 2: a timestamp, where a start and an end"),
         (TABULAR + CAMERAS + "cut,,START,6.5", 2, "line 2: 'cut' starts, but never stops"),
+        (TABULAR + "o,player #1:x.mp4|player #2:b.mp4,0,9|9,cut,,POINT,1", 2, "not in the first"),
+        (TABULAR + "o,player #1:b.mp4,,25,cut,,POINT,1", 2, "line 2: '' is not a time"),
         (TABULAR + CAMERAS + "cut,,STOP,6.5", 2, "line 2: 'cut' stops, but never started"),
         ("video,action,start,end\nb,cut,3,9", 2, "no times with a unit"),
     ],

@@ -92,7 +92,7 @@ def find_file(folder: Path, *names: str) -> Path | None:
 
 
 def _tracked_video(stem: str) -> str:
-    if match := _SLEAP.fullmatch(stem):
+    if stem.endswith(".analysis") and (match := _SLEAP.fullmatch(stem)):
         return video_name(match["video"])
     return match["video"] if (match := _DEEPLABCUT.fullmatch(stem)) else stem
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from usfgw_jax.data.unread import refuse_unread_format
@@ -52,6 +53,7 @@ def refuse_doubtful_commas(cells: Iterable[str], place: object) -> None:
         )
 
 
+@lru_cache(4096)
 def clean_name(name: str) -> str:
     """One spelling for names that look alike: composed accents and single, plain spaces."""
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", name).split()))

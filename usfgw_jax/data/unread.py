@@ -1,5 +1,6 @@
 """Formats that labs have but that are not read, so that a message can say so."""
 
+import os
 from pathlib import Path
 
 from usfgw_jax.errors import InputError
@@ -24,10 +25,13 @@ def refuse_unread_format(path: Path) -> None:
 
 def unread_files(folder: Path) -> list[str]:
     """A message for one file of each such format in a dataset."""
-    places = "*", "annotations/*", "audio/*", "features/*", "videos/*"
-    paths = (path for place in places for path in folder.glob(place))
-    by_format = {path.suffix.lower(): path for path in paths}
-    return [_message(by_format[suffix]) for suffix in _FORMATS if suffix in by_format]
+    places = (folder / name for name in ("", "annotations", "audio", "features", "videos"))
+    by_format = {
+        file.rpartition(".")[2].lower(): (place, file)
+        for place in places
+        for file in next(os.walk(place), ("", [], []))[2]
+    }
+    return [_message(Path(*by_format[key[1:]])) for key in _FORMATS if key[1:] in by_format]
 
 
 def _message(path: Path) -> str:

@@ -19,7 +19,8 @@ from usfgw_jax.errors import InputError
 MAX_SAMPLES = 2_000_000
 _AVI_UNKNOWN_COUNT = 2**30  # in the header of a file that was written to a pipe
 _SLACK_SECONDS = 1  # by which the times in an undamaged file may disagree
-_LONGEST_GAP_SECONDS = 10  # FFmpeg closes longer ones, in formats whose clock may jump
+_JUMPING_FORMATS = "mpegts", "mpeg"  # their clock may jump, and no browser plays them
+_LONGEST_GAP_SECONDS = 10  # FFmpeg closes longer ones in those formats
 # Tags that are not UTF-8 must not stop a video. PyAV 19 sees to that itself, but needs Python 3.12.
 _ANY_METADATA: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -83,7 +84,7 @@ def _frames_until(
     usual_length = 1 / Fraction(stream.guessed_rate or 25)
     # AVI stores no presentation times, and FFmpeg's guesses are out of order for H.264.
     in_decoding_time = container.format.name == "avi"
-    may_jump = container.format.flags & av.format.Flags.ts_discont.value
+    may_jump = container.format.name in _JUMPING_FORMATS
     longest_gap = _LONGEST_GAP_SECONDS if may_jump else math.inf
     shown, end = None, Fraction(0)
     for frame in _decode(container, stream, path):

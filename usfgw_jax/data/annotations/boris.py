@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 
 from usfgw_jax.data.annotations.spans import Span, parse_seconds
-from usfgw_jax.data.names import VideoNames
+from usfgw_jax.data.names import VideoNames, video_name
 from usfgw_jax.data.settings import Settings
 from usfgw_jax.data.tables.rows import Row, Table
 from usfgw_jax.data.text import clean_name
@@ -51,15 +51,18 @@ def read_boris(
 
     spans: dict[str, list[Span]] = {}
     for observation, rows in observations.items():
-        place, offset = rows[0].place, rows[0]["offset"] or facts.get("Time offset (s)") or "0"
-        seconds = parse_seconds(offset.lstrip("-"), place) * (-1 if offset[0] == "-" else 1)
-        events = [*_events([row for row in rows if row.number in chosen], seconds)]
+        first, place = rows[0], rows[0].place
+        offset = first["offset"] if "offset" in table.columns else facts.get("Time offset (s)", "0")
+        events = [*_events([row for row in rows if row.number in chosen], _time(offset, place))]
         name = name_of(clean_name(observation), place)
         media = [name_of(file, place) for file in _media_files(rows)]
-        if (name in known and name not in media) or not any(video in known for video in media):
+        has_media = any(video in known for video in media)
+        if not (has_media or name in known):
+            _refuse_other_players(first, known)
+        if (name in known and name not in media) or not has_media:
             found = {media[0] if len(media) == 1 and name not in known else name: events}
         else:
-            found = _cut(events, _playlist(observation, rows[0], media, durations))
+            found = _cut(events, _playlist(observation, first, media, durations))
         if twice := spans.keys() & found.keys():
             raise InputError(f"{place}: a second observation of video {min(twice)!r}")
         spans |= found
@@ -76,11 +79,15 @@ def _choose(rows: list[Row], column: str, argument: str, name: str | None) -> li
     return [row for row in rows if names[row[column]] == name]
 
 
+def _time(text: str, place: str) -> float:
+    return parse_seconds(text.removeprefix("-"), place) * (-1 if text[:1] == "-" else 1)
+
+
 def _events(rows: list[Row], offset: float) -> Iterator[Span]:
     """On the clock of the media, to which BORIS adds the observation's offset."""
 
     def time(row: Row, column: str) -> float:
-        return round(parse_seconds(row[column], row.place) - offset, 6)
+        return round(_time(row[column], row.place) - offset, 6)
 
     begun: dict[str, list[Row]] = {}
     for row in rows:
@@ -101,14 +108,20 @@ def _events(rows: list[Row], offset: float) -> Iterator[Span]:
 
 def _media_files(rows: list[Row]) -> list[str]:
     """The first player's files. BORIS 7 names only those in which an event begins."""
-    if listed := re.match(r"player #1:([^|]+)", rows[0]["source"], re.IGNORECASE):
+    if listed := re.match(r"player #1:([^|]+)", clean_name(rows[0]["source"]), re.IGNORECASE):
         return listed[1].split(";")
-    in_order = sorted(
-        rows, key=lambda row: parse_seconds(row["start_s"] or row["time_s"], row.place)
-    )
-    return [
-        file for file in dict.fromkeys(row["media"] for row in in_order) if file not in ("", "NA")
-    ]
+    rows = [row for row in rows if row["media"] not in ("", "NA")]
+    rows.sort(key=lambda row: _time(row["start_s"] or row["time_s"], row.place))
+    return [*dict.fromkeys(row["media"] for row in rows)]
+
+
+def _refuse_other_players(row: Row, known: Container[str]) -> None:
+    for file in re.findall(r"[|;](?:player #\d:)?([^|;]+)", row["source"], re.IGNORECASE):
+        if (video := video_name(file, known)) in known:
+            raise InputError(
+                f"{row.place}: {video!r} is not in the first player, and BORIS does not export "
+                f"the others' offsets. If they are in step, name the observation {video!r}."
+            )
 
 
 def _playlist(

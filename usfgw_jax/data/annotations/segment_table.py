@@ -31,7 +31,8 @@ COLUMNS = {
     "frame": ("frame",),
     "time_s": ("time s", "seconds", "time"),
 }
-_FRAMES, _TIMES = ("start_frame", "end_frame"), ("start_s", "end_s")
+_FRAMES: tuple[str, ...] = "start_frame", "end_frame"
+_TIMES: tuple[str, ...] = "start_s", "end_s"
 
 
 def read_segment_table(
@@ -71,7 +72,7 @@ def read_segments(
 def _time_columns(path: Path, rows: Table, fps: float | None) -> tuple[str, ...]:
     # Seconds come first: a table's frames may be the video's, and the features' rate may be lower.
     order = 1 if fps else -1
-    choices: list[tuple[str, ...]] = [_TIMES, _FRAMES][::order]
+    choices = [_TIMES, _FRAMES][::order]
     if "start" not in rows.columns:
         choices += [("time_s",), ("frame",)][::order]
     elif any(re.search(r":|[.,]\d*[1-9]", row["start"] + " " + row["end"]) for row in rows):

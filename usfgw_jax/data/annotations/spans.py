@@ -52,6 +52,8 @@ def holds_times(text: str) -> bool:
 
 def parse_seconds(text: str, place: str) -> float:
     """Seconds from `83.5`, `83,5`, `1:23.5` or `0:01:23.5`."""
+    if text.replace(".", "", 1).isdecimal():
+        return float(text)
     if not re.fullmatch(r"(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", text):
         raise InputError(f"{place}: {text!r} is not a time, such as 83.5 or 0:01:23.5")
     fields = reversed(text.replace(",", ".").split(":"))

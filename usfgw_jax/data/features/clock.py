@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from usfgw_jax.data.annotations.spans import parse_seconds
 from usfgw_jax.data.features.number_text import parse_number
 from usfgw_jax.errors import InputError
 
+INDEX = "index"  # the heading given to pandas' and R's row labels, which have none
 _SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
@@ -38,6 +40,7 @@ class Clock:
         return whole if abs(whole - exact).max() < 1 else exact
 
 
+@lru_cache(4096)
 def is_clock(heading: str) -> bool:
     return tells_time(heading) or bool(_COUNTER.fullmatch(_key(heading)))
 
@@ -48,7 +51,7 @@ def tells_time(heading: str) -> bool:
 
 def parse_time(cell: str) -> float:
     """A number as it is, and `0:01:23.5` or an ISO date and time in seconds."""
-    if re.match(r"\d{4}-\d\d-\d\d", cell):
+    if cell[4:5] == "-" and re.match(r"\d{4}-\d\d-\d\d", cell):
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return parse_seconds(cell, "") if ":" in cell else parse_number(cell)
@@ -64,7 +67,7 @@ def read_clock(heading: str, times: np.ndarray, example: str, place: Callable[[i
     step = elapsed[-1] / (steps / usual).round().clip(1).sum()
     unit = 1.0 if ":" in example else _unit(heading, step)
     # Annotations past the end are refused, but a small shift would go unnoticed.
-    if max(1.5 * step, 0.25 / unit if unit else 0) < times[0] < elapsed[-1] and heading != "index":
+    if max(1.5 * step, 0.25 / unit if unit else 0) < times[0] < elapsed[-1] and heading != INDEX:
         raise InputError(
             f"{place(0)}: {heading!r} starts at {example}. If the recording starts here, subtract "
             "that from the column. If it starts at 0, add a row for 0 with its other cells empty."
@@ -95,9 +98,13 @@ def _key(heading: str) -> str:
 
 
 def _unit(heading: str, step: float) -> float | None:
-    """In seconds. A time without a unit whose steps are 1 or more may be in any."""
+    """In seconds. A time without a unit is in seconds if that gives a rate of 1 to 1,000."""
     match = _TIME.fullmatch(_key(heading))
-    return match and _SECONDS_IN.get(match[2] or match[3], 1.0 if step < 0.999 else None)
+    if match is None:
+        return None
+    if heading.lower() in ("ts", "times"):  # their s is no unit
+        return _unit("time", step)
+    return _SECONDS_IN.get(match[2] or match[3], 1.0 if 0.0009 < step < 0.999 else None)
 
 
 def _plain_rate(seconds: np.ndarray, rate: float) -> float:

@@ -30,7 +30,7 @@ class MatrixFeatures:
     order: tuple[int, ...] | None = None  # of the stored columns
 
     def __post_init__(self) -> None:
-        own, stated = self.matrix.clock and self.matrix.clock.fps, self.stated_fps
+        own, stated = self.matrix.fps, self.stated_fps
         if own and stated and abs(own / stated - 1) > _RATE_TOLERANCE:
             raise InputError(
                 f"{self.place}: its time column runs at {own:g} frames a second, not {stated:g}. "
@@ -41,7 +41,7 @@ class MatrixFeatures:
         if self.shape[0] > MAX_FRAMES:
             raise InputError(f"{self.place}: longer than the limit of {MAX_FRAMES:,} frames")
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         rows, columns = self.matrix.shape[:: 1 if self.orientation == "frames-first" else -1]
         return rows if self._row_frames is None else round(self._row_frames[-1]) + 1, columns
@@ -55,8 +55,7 @@ class MatrixFeatures:
     @property
     def fps(self) -> float | None:
         """The frame rate, if the file has a time column."""
-        own = self.matrix.clock and self.matrix.clock.fps
-        return own and (self.stated_fps or own)
+        return self.matrix.fps and (self.stated_fps or self.matrix.fps)
 
     def read(self, frames: slice | np.ndarray = slice(None)) -> np.ndarray:
         """A float32 copy of these frames. Missing values are interpolated in time.
@@ -76,8 +75,9 @@ class MatrixFeatures:
         missing, step = np.full(width, max(0, frames - rows)), max(1, _VALUES_AT_ONCE // width)
         for start in range(0, rows, step):
             values, is_complete = self._rows(slice(start, start + step))
-            missing += 0 if is_complete else np.isnan(values).sum(axis=0)
-        self._require_some_value(missing >= frames)
+            if not is_complete:
+                missing += np.isnan(values).sum(axis=0)
+                self._require_some_value(missing >= frames)
         return missing
 
     @cached_property

@@ -68,7 +68,7 @@ def open_feature_files(
         problems.append(str(open_question(files[name], matrices[name].shape)))
         return {}
     model_file, model = _model_table(files, matrices)
-    fps = fps or (model.clock.fps if model.clock else None)
+    fps = fps or model.fps
     features = {}
     for name, matrix in matrices.items():
         with problems.noted():

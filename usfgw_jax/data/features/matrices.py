@@ -37,7 +37,10 @@ def open_matrix(path: Path) -> Matrix:
         raise InputError(f"{path}: features must be one of {', '.join(FEATURE_SUFFIXES)}")
     readers = {".npy": _open_npy, ".npz": _open_npz, ".h5": read_pose_hdf5, ".hdf5": read_pose_hdf5}
     with _reading(path):
-        return readers.get(suffix, _read_text)(path)
+        matrix = readers.get(suffix, _read_text)(path)
+    if not matrix.shape[1]:
+        raise InputError(f"{path}: holds only frame numbers or times")
+    return matrix
 
 
 def array_matrix(shape: tuple[int, ...], dtype: np.dtype, view: View, place: object) -> Matrix:
@@ -70,19 +73,16 @@ def _read_text(path: Path) -> Matrix:
         return pose
     start, header = find_header(text)
     clocks = [at for at, name in enumerate(header) if is_clock(name)]
-    values = text.numbers(start, len(header), dict.fromkeys(clocks, parse_time))
     names, clock = [name for name in header if not is_clock(name)], None
-    if header and not names:
-        raise InputError(f"{path}: holds only frame numbers or times")
     if clocks:
+        rows, values = text.placed_numbers(start, len(header), dict.fromkeys(clocks, parse_time))
         at = max(clocks, key=lambda at: (tells_time(header[at]), at))
-        rows = start + np.flatnonzero(~np.isnan(values).all(axis=1))
-        values = values[rows - start]
-        clock = read_clock(
-            header[at], values[:, at], text[rows[0]][at], lambda n: text.place(rows[n])
-        )
+        clock = read_clock(header[at], values[:, at], text[rows[0]][at], text.places(rows))
+        values = np.delete(values, clocks, axis=1)
+    else:
+        values = text.numbers(start, len(header))
     is_counting = names == [str(at) for at in range(len(names))]
-    return table_matrix(np.delete(values, clocks, axis=1), [] if is_counting else names, clock)
+    return table_matrix(values, [] if is_counting else names, clock)
 
 
 def _read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

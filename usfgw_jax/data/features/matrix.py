@@ -1,6 +1,7 @@
 """What a feature file holds, whatever its format."""
 
 import atexit
+import mmap
 import shutil
 import tempfile
 import uuid
@@ -8,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from usfgw_jax.data.features.clock import Clock
 
+_Order = Literal["C", "F"]
 View = Callable[[], np.ndarray]  # the values, mapped from disk for as long as the result lives
 
 
@@ -24,9 +27,15 @@ class Matrix:
     clock: Clock | None = None  # without one, each row is the next frame
     frames_first: bool = False  # whether the file itself says so
 
+    @property
+    def fps(self) -> float | None:
+        return self.clock.fps if self.clock else None
+
 
 def table_matrix(values: np.ndarray, columns: list[str], clock: Clock | None) -> Matrix:
-    return Matrix(values.shape, spill(values), tuple(columns), clock, frames_first=bool(columns))
+    with np.errstate(over="ignore"):  # reading names the place of an infinity
+        view = spill(values.astype(np.float32))
+    return Matrix(values.shape, view, tuple(columns), clock, frames_first=bool(columns))
 
 
 def spill(values: np.ndarray) -> View:
@@ -36,10 +45,10 @@ def spill(values: np.ndarray) -> View:
     return partial(mapped, path, values.dtype, 0, values.shape, "C")
 
 
-def mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple, order: str) -> np.ndarray:
+def mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple, order: _Order) -> np.ndarray:
     with path.open("rb") as stream:
-        values = np.memmap(stream, dtype, "r", offset, shape, "F" if order == "F" else "C")
-    return np.asarray(values)
+        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.ndarray(shape, dtype, content, offset, order=order)
 
 
 @cache

@@ -28,14 +28,16 @@ class NumberText:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        lines = read_text(path).rstrip(" \n").split("\n")
+        lines = read_text(path).split("\n")
+        while lines and not lines[-1].strip(" "):
+            lines.pop()
         last = [*islice((line for line in lines[::-1] if re.search(r"\d", line)), 2)]
         if not last:
             raise InputError(f"{path}: holds no rows of numbers")
         # Beside semicolons or tabs, commas are decimal marks.
         self.delimiter = next((mark for mark in ";\t|," if mark in "".join(last)), None)
         keep_blank = len(self._split(last[0])) == 1  # in one column, that is an empty cell
-        self._numbers = [at for at, line in enumerate(lines, 1) if keep_blank or line.strip(" ")]
+        self._numbers = [at for at, line in enumerate(lines, 1) if keep_blank or line.lstrip(" ")]
         self._lines = [lines[number - 1] for number in self._numbers]
 
     def __len__(self) -> int:
@@ -68,6 +70,18 @@ class NumberText:
         each = [(parsers or {}).get(column, parse_number) for column in range(width)]
         return np.array([self._parse(row, cells, each) for row, cells in enumerate(rows, start)])
 
+    def placed_numbers(
+        self, start: int, width: int, parsers: Mapping[int, Parser] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and their `numbers`, where a column places each row: an empty one is no frame."""
+        values = self.numbers(start, width, parsers)
+        filled = np.flatnonzero(~np.isnan(values).all(axis=1))
+        return start + filled, values[filled]
+
+    def places(self, rows: np.ndarray) -> Callable[[int], str]:
+        """`place` for the nth of these rows."""
+        return lambda nth: self.place(rows[nth])
+
     def _split(self, line: str) -> list[str]:
         if self.delimiter is None:
             return [cell.strip('"') for cell in line.split()]
@@ -86,7 +100,10 @@ class NumberText:
             try:
                 values.append(parse(cell))
             except ValueError:
-                raise InputError(f"{self.place(row)}: {cell!r} is not a number") from None
+                raise InputError(
+                    f"{self.place(row)}: {cell!r} is not a number. A table of features holds only "
+                    "plain numbers, empty cells and ISO times."
+                ) from None
         return values
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -26,11 +27,11 @@ def read_pose_text(text: NumberText) -> Matrix | None:
     levels = [cells[0].lower() if cells else "" for cells in top]
     if levels[0] in ("scorer", "individuals", "bodyparts") and "coords" in levels:
         start = levels.index("coords") + 1
-        names = zip(*(cells[1:] for cells in top[levels[0] == "scorer" : start]), strict=True)
-        values = text.numbers(start, len(top[0]))
-        return _deeplabcut([*names], values[:, 0], values[:, 1:], lambda n: text.place(start + n))
-    header = [name.lower() for name in top[0]]
-    return _sleap_text(text, top[0]) if header[:2] == ["track", "frame_idx"] else None
+        levels_below = (cells[1:] for cells in top[levels[0] == "scorer" : start])
+        rows, values = text.placed_numbers(start, len(top[0]))
+        names = [*zip_longest(*levels_below, fillvalue="")]
+        return _deeplabcut(names, values[:, 0], values[:, 1:], text.places(rows))
+    return _sleap_text(text, top[0]) if {"track", "frame_idx"} <= {*top[0]} else None
 
 
 def read_pose_hdf5(path: Path) -> Matrix:
@@ -65,18 +66,20 @@ def _deeplabcut(
 
 def _sleap_text(text: NumberText, header: list[str]) -> Matrix:
     """SLEAP writes a row for each animal that it finds in each frame."""
-    values = text.numbers(1, len(header), {0: lambda track: 0})
-    kept = [at for at, name in enumerate(header) if name.lower().endswith((".x", ".y"))]
-    tracks = np.array([text[row][0] for row in range(1, len(text))])
-    frames, first_rows, at_frame = np.unique(values[:, 1], return_index=True, return_inverse=True)
+    track_column = header.index("track")
+    rows, values = text.placed_numbers(1, len(header), {track_column: len})
+    tracks = np.array([text[row][track_column] for row in rows])
+    numbers = values[:, header.index("frame_idx")]
+    frames, firsts, at_frame = np.unique(numbers, return_index=True, return_inverse=True)
+    kept = [at for at, name in enumerate(header) if name.endswith((".x", ".y"))]
     by_track = {}
     for track in np.unique(tracks).tolist():
-        rows = np.flatnonzero(tracks == track)
-        rows = rows[values[rows, 1].argsort(kind="stable")]
-        require_advancing("frame_idx", values[rows, 1], lambda n, own=rows: text.place(1 + own[n]))
+        own = np.flatnonzero(tracks == track)
+        own = own[numbers[own].argsort(kind="stable")]
+        require_advancing("frame_idx", numbers[own], text.places(rows[own]))
         by_track[track] = np.full((len(frames), len(kept)), np.nan)
-        by_track[track][at_frame[rows]] = values[rows][:, kept]
-    clock = sparse_clock(frames, lambda n: text.place(1 + first_rows[n]))
+        by_track[track][at_frame[own]] = values[own][:, kept]
+    clock = sparse_clock(frames, text.places(rows[firsts]))
     return table_matrix(*_side_by_side(by_track, [header[at] for at in kept]), clock)
 
 
@@ -102,7 +105,7 @@ def _pandas_frame(path: Path, group: Any) -> tuple[list[Any], np.ndarray, np.nda
     """Column names, index and values, in pandas' `table` format or else its `fixed` one."""
     if "table" in group:
         table, notes = _whole(path, group["table"]), group["table"].attrs
-        blocks = table.dtype.names[1:]
+        blocks = [name for name in table.dtype.names or () if name != "index"]
         names = [name for block in blocks for name in _PlainData(notes[f"{block}_kind"]).load()]
         return names, table["index"], np.hstack([table[block] for block in blocks]).astype(float)
     levels = [

@@ -27,7 +27,7 @@ ACTION_HEADINGS = (
 )
 # An apostrophe before such a name stops a spreadsheet from running it as a formula.
 FORMULA_LIKE = re.compile(r"'*\s*[=+\-@]")
-_CELL_ERROR = re.compile(r"#(N/A|NV|[A-Z_/0]+[!?])|Err:\d{3}")
+CELL_ERROR = re.compile(r"#(N/A|NV|[A-Z_/0]+[!?])|Err:\d{3}")
 
 Columns = Mapping[str, Collection[str]]
 
@@ -46,7 +46,7 @@ class Row:
     def __getitem__(self, column: str) -> str:
         """The cell's text, or "" where the table has no such column."""
         cell = self.cells[self.columns[column]] if column in self.columns else ""
-        if cell.startswith(("#", "Err:")) and _CELL_ERROR.fullmatch(cell):
+        if cell.startswith(("#", "Err:")) and CELL_ERROR.fullmatch(cell):
             raise InputError(
                 f"{self.place}: the cell for {column} is {cell}, a formula without a result. "
                 "Open the file in a spreadsheet, correct the formula if need be, and save it."

@@ -16,12 +16,14 @@ from usfgw_jax.errors import InputError
 
 MAX_CELLS = 4_000_000  # in the rectangle from A1 to the last row and column in use
 
-_FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
-_FORMULA_WITHOUT_RESULT = re.compile(
+_XLSX_FILLED_CELL = re.compile(rb'c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+_XLSX_UNCALCULATED = re.compile(
     rb'<c (?![^>]*t="str"[^>]*><f[^>]*>[^<]*(?:</f>)?<v)[^>]*?\b(r="\w+")[^>]*>'
     rb"<f[^>]*>[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>"
 )
-_AS_ERROR = rb'<c \1 t="inlineStr"><is><t>#UNCALCULATED!</t></is></c>'
+_ODS_PART = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)( [^>]*|/?)>")
+_ODS_UNCALCULATED = re.compile(rb"(<table:table-cell)(?![^>]*value-type)(?=[^>]*:formula=)")
+_NEEDED_PARTS = ".xml", ".rels", "mimetype"
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 
 
@@ -50,26 +52,45 @@ def workbook_grids(path: Path) -> Iterator[tuple[str, Grid]]:
 
 def _screened(path: Path) -> Path | io.BytesIO:
     """calamine allocates a sheet's whole rectangle, and gives a formula with no result as empty."""
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+    if path.suffix.lower() == ".xls":  # its sheets are small, and its formulas keep their results
         return path
     copy = io.BytesIO()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as screened:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        parts = [part for part in archive.infolist() if part.filename.endswith(_NEEDED_PARTS)]
         if sum(part.file_size for part in parts) > MAX_TEXT_BYTES:
             raise InputError(f"{path}: unpacks to over the limit of {MAX_TEXT_BYTES:,} bytes")
         for part in parts:
             content = archive.read(part)
-            if "worksheets/" in part.filename and (cells := _FILLED_CELL.findall(content)):
-                letters, rows = map(set, zip(*cells, strict=True))
-                _require_small(path, max(map(int, rows)), max(map(_column_number, letters)))
-                if b"<f" in content:
-                    content = _FORMULA_WITHOUT_RESULT.sub(_AS_ERROR, content)
+            if "worksheets/" in part.filename:
+                _require_small(path, *_xlsx_extent(content))
+                error = rb'<c \1 t="inlineStr"><is><t>#UNCALCULATED!</t></is></c>'
+                content = _XLSX_UNCALCULATED.sub(error, content) if b"<f" in content else content
+            elif part.filename == "content.xml":
+                _require_small(path, *_ods_extent(content))
+                error = rb'\1 office:value-type="string" office:string-value="#UNCALCULATED!"'
+                content = _ODS_UNCALCULATED.sub(error, content)
             screened.writestr(part.filename, content)
     return io.BytesIO(copy.getvalue())
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
+def _xlsx_extent(sheet: bytes) -> tuple[int, int]:
+    cells = _XLSX_FILLED_CELL.findall(sheet) or [(b"A", b"1")]
+    letters, rows = map(set, zip(*cells, strict=True))
+    last = max(letters, key=lambda name: (len(name), name))
+    return max(map(int, rows)), sum((x - ord("@")) * 26**at for at, x in enumerate(last[::-1]))
+
+
+def _ods_extent(content: bytes) -> tuple[int, int]:
+    row = column = rows = columns = 0
+    for tag, attributes in _ODS_PART.findall(content):
+        count = int(match[1]) if (match := re.search(rb'-repeated="(\d+)"', attributes)) else 1
+        if tag.endswith(b"cell"):
+            column += count
+            if b"value-type" in attributes:
+                rows, columns = max(rows, row), max(columns, column)
+        else:
+            row, column = 0 if tag == b"table" else row + count, 0
+    return rows, columns
 
 
 def _require_small(path: Path, rows: int, columns: int) -> None:
