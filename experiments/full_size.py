@@ -130,8 +130,9 @@ def time_epoch(whole: Dataset, videos: Sequence[Video], preset: str, epochs: int
     """
     # Imported late: a process that has started JAX must not fork the timed commands.
     from usfgw_jax.alignment.calibration import choose_stride
+
     from usfgw_jax.alignment.config import Config
-    from usfgw_jax.alignment.training import prepare
+    from usfgw_jax.alignment.pipeline.train import prepare
     from usfgw_jax.training.loop import fit
 
     dataset = replace(whole, videos=tuple(videos))

@@ -18,10 +18,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from usfgw_jax.alignment.aligner import Aligner
 from usfgw_jax.alignment.config import Config, Given
-from usfgw_jax.alignment.sources import open_for_training
-from usfgw_jax.alignment.training import train
+from usfgw_jax.alignment.pipeline.aligner import Aligner
+from usfgw_jax.alignment.pipeline.sources import open_for_training
+from usfgw_jax.alignment.pipeline.train import train
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.folder.splits import Part
@@ -88,8 +88,8 @@ class Benchmark:
             return {
                 **self.score({video: each.labels for video, each in alignments.items()}),
                 "unconverged_plans": sum(not each.converged for each in alignments.values()),
-                "unconverged_in_training": aligner.model.unconverged_solves,
-                "skipped_steps": aligner.model.skipped_steps,
+                "unconverged_in_training": aligner.run.unconverged_solves,
+                "skipped_steps": aligner.run.skipped_steps,
             }
 
         settings = asdict(trial.config), asdict(replace(trial.config, **trial.aligning))

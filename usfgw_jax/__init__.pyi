@@ -1,9 +1,11 @@
-from .alignment.aligner import Aligner as Aligner
-from .alignment.aligner import load as load
-from .alignment.config import Config as Config
-from .alignment.decoding import Alignment as Alignment
+from .alignment.infer import align as align
 from .alignment.losses import EncodedVideo as EncodedVideo
-from .alignment.training import train as train
+from .alignment.model import AlignmentModel as AlignmentModel
+from .alignment.model import Config as Config
+from .alignment.pipeline.aligner import Aligner as Aligner
+from .alignment.pipeline.aligner import load as load
+from .alignment.pipeline.alignment import Alignment as Alignment
+from .alignment.pipeline.train import train as train
 from .check import check_dataset as check_dataset
 from .data.dataset import Dataset as Dataset
 from .data.features.files import open_features as open_features

@@ -14,8 +14,8 @@ from experiments.accuracy.scores import Measure, trained
 from experiments.trials import Benchmark, Row, Trial
 from usfgw_jax.alignment import clustering, descriptors, neighbours, task
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.inputs import Sampling
-from usfgw_jax.alignment.training import train
+from usfgw_jax.alignment.pipeline.steps import Sampling
+from usfgw_jax.alignment.pipeline.train import train
 from usfgw_jax.alignment.warm_start import Start
 from usfgw_jax.data.truth import read_truth
 from usfgw_jax.runtime.solve_many import solve_many

@@ -7,12 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.paper.study import Study, StudyFlags, Subject
-from usfgw_jax.alignment.aligner import Aligner
+from usfgw_jax.alignment.pipeline.aligner import Aligner
+from usfgw_jax.alignment.pipeline.alignment import Alignment
+from usfgw_jax.alignment.pipeline.steps import read_steps
 from usfgw_jax.data.dataset import Video
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.report.figures import plot_timelines
-from usfgw_jax.transport.kernels import frame_kernel, rbf_kernel
+from usfgw_jax.transport.kernels import as_points, frame_kernel, rbf_kernel
 
 _MOST_DRAWN_STEPS = 1000
 
@@ -44,8 +46,8 @@ def figure5(study: StudyFlags, videos: tuple[str, ...] = ()) -> None:
     """
     for subject, aligner, video in _examples(study, videos):
         alignment = aligner.align_videos([video])[video.name]
-        actions, edges = alignment.actions, alignment.sampling.edges
-        middles = (edges[:-1] + edges[1:]) // 2
+        actions, steps = alignment.actions, find_runs(alignment.sampling.step_of_frame)
+        middles = sum(steps) // 2
         truth = subject.benchmark.truth[video.name].take(middles, mode="clip")
         shares = alignment.step_plan / alignment.step_plan.sum(1, keepdims=True)
         rows = [
@@ -57,7 +59,9 @@ def figure5(study: StudyFlags, videos: tuple[str, ...] = ()) -> None:
             for frame, true, row in zip(middles, truth, shares.tolist(), strict=True)
         ]
         matches = truth == np.array(actions, object)[:, None]
-        figure = _plot_matrices(video.name, actions, *_kernels(aligner, video), shares.T, matches)
+        figure = _plot_matrices(
+            video.name, actions, *_kernels(aligner, video, alignment), shares.T, matches
+        )
         study.save_rows(f"figure5_{subject.benchmark.name}", rows)
         study.save_figure(f"figure5_{subject.benchmark.name}", figure)
 
@@ -76,9 +80,12 @@ def _examples(study: Study, names: tuple[str, ...]) -> Iterator[tuple[Subject, A
         yield subject, benchmark.train(subject.config), videos[name]
 
 
-def _kernels(aligner: Aligner, video: Video) -> tuple[np.ndarray, np.ndarray]:
-    evidence, config = aligner.read([video])[0].evidence, aligner.config
-    frames, actions = evidence.frame_codes, evidence.action_codes
+def _kernels(aligner: Aligner, video: Video, alignment: Alignment) -> tuple[np.ndarray, np.ndarray]:
+    model, config = aligner.model, aligner.config
+    steps = read_steps(video.features, alignment.sampling, model.scaler, config.pooling)
+    frames = as_points(model.network.encode_frames(model.params, steps, np.ones(len(steps), bool)))
+    columns = np.array([aligner.vocabulary.index(name) for name in alignment.actions])
+    actions = as_points(model.network.encode_vocabulary(model.params))[columns]
     drawn = frames[:: -(-len(frames) // _MOST_DRAWN_STEPS)]
     k_v = frame_kernel(drawn, bandwidth=config.bandwidth, order_weight=config.order_weight)
     return np.asarray(k_v), np.asarray(rbf_kernel(actions, actions, config.bandwidth))

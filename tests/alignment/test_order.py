@@ -2,9 +2,9 @@ from itertools import groupby, product
 
 import numpy as np
 import pytest
-
-from usfgw_jax.alignment.decoding import merge_short_segments
 from usfgw_jax.alignment.order import best_in_order, order_posterior
+
+from usfgw_jax.alignment.pipeline.alignment import merge_short_segments
 
 
 def labellings(steps, columns, order):

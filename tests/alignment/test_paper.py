@@ -40,12 +40,14 @@ def test_each_way_to_infer_finds_the_actions(aligner, folder, inference):
 
 
 def test_training_is_finite_and_its_solves_converge(aligner):
-    assert aligner.model.skipped_steps == aligner.model.unconverged_solves == 0
+    assert aligner.run.skipped_steps == aligner.run.unconverged_solves == 0
 
 
 def test_the_plan_keeps_to_the_length_model_and_short_segments_are_merged(aligner, folder):
     for alignment in align(aligner, folder).values():
-        durations = aligner.priors.durations[list(map(aligner.vocabulary.index, alignment.actions))]
+        durations = aligner.model.priors.durations[
+            list(map(aligner.vocabulary.index, alignment.actions))
+        ]
         np.testing.assert_allclose(alignment.plan.sum(0), durations / durations.sum(), atol=1e-2)
         assert aligner.stride == 5  # a step a second
         assert all(s.end_frame - s.start_frame > 2 * aligner.stride for s in alignment.segments)
@@ -62,7 +64,7 @@ def test_unrolled_gradients_train_gaussian_codes_and_a_relaxed_length_model(alig
         max_iterations=8,
     )
     relaxed = uf.train(folder, config)
-    assert relaxed.model.skipped_steps == 0
+    assert relaxed.run.skipped_steps == 0
     assert accuracy(relaxed, folder) > LEARNT
 
     # The length model starts at an equal split. Under exact marginals only rounding each step to
@@ -72,12 +74,14 @@ def test_unrolled_gradients_train_gaussian_codes_and_a_relaxed_length_model(alig
         for name in video.actions:
             split[name].append(math.ceil(video.features.shape[0] / 5) / len(video.actions))
     first_guess = np.array([np.mean(steps) for steps in split.values()])
-    moves = [np.abs(each.priors.durations / first_guess - 1).max() for each in (aligner, relaxed)]
+    moves = [
+        np.abs(each.model.priors.durations / first_guess - 1).max() for each in (aligner, relaxed)
+    ]
     assert moves[1] > max(0.1, moves[0])
 
 
 def test_the_method_learns_with_the_solver_as_printed(folder):
     config = uf.Config.paper(**QUICK, method="appendix", tau=0.01, max_iterations=50)
     trained = uf.train(folder, config)
-    assert trained.model.skipped_steps == 0
+    assert trained.run.skipped_steps == 0
     assert accuracy(trained, folder) > LEARNT

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from usfgw_jax.alignment.sources import open_for
+from usfgw_jax.alignment.pipeline.sources import open_for
 from usfgw_jax.cli.main import main
 
 

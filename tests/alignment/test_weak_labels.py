@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from usfgw_jax.alignment.calibration import choose_reach, choose_stride
 
 import usfgw_jax as uf
-from usfgw_jax.alignment.calibration import choose_reach, choose_stride
-from usfgw_jax.alignment.training import prepare
+from usfgw_jax.alignment.pipeline.train import prepare
 
 
 def videos_of(orders, length, seed=0, width=16):

@@ -196,7 +196,7 @@ def test_paper(reader, monkeypatch):
     monkeypatch.setattr(uf.Config, "paper", quick)
     reader.run()
     aligner = reader.names["aligner"].with_settings(inference="nearest")
-    assert aligner.model.skipped_steps == 0
+    assert aligner.run.skipped_steps == 0
     results = aligner.align_videos(uf.open_dataset("DATASET", part="test").videos)
     labels = {name: result.labels for name, result in results.items()}
     # Labels drawn at random from each video's set score about 0.25.

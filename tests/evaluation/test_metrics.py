@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from usfgw_jax.alignment.inputs import Sampling
+from usfgw_jax.alignment.pipeline.steps import Sampling
 from usfgw_jax.data.segments import Segment
 
 

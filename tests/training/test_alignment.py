@@ -11,7 +11,7 @@ from jax.sharding import AbstractMesh, NamedSharding
 from tests.training.processes import launch, two_hosts, wait
 from tests.training.toy import assert_same_model
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.training import prepare
+from usfgw_jax.alignment.pipeline.train import prepare
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.generated import generate_dataset
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT

@@ -16,15 +16,30 @@ from usfgw_jax.transport.solution import Solution
 
 
 class EncodedVideo(NamedTuple):
-    """What a loss sees of one padded video, or of a window of one."""
+    """What a loss of your own sees of one padded video, or of a window of one.
 
-    frame_codes: Codes  # [steps, latent]
-    mask: jax.Array  # [steps]; false on padding
-    vocabulary_codes: Codes  # [vocabulary, latent]
-    actions: jax.Array  # [set] indices into the vocabulary
-    action_prior: jax.Array  # [set]; zero on padding
-    negatives: jax.Array  # [vocabulary]; true outside the set, but never for the background
-    targets: jax.Array | None  # [steps, vocabulary]: the warm start's plan, if there is one
+    Attributes:
+        frame_codes: `[steps, latent]`.
+        mask: `[steps]`, false on padding.
+        vocabulary_codes: `[vocabulary, latent]`.
+        actions: `[set]` indices into the vocabulary.
+        action_prior: `[set]` expected steps, zero on padding.
+        negatives: `[vocabulary]`, true outside the set, but never for the background.
+        targets: `[steps, vocabulary]`: the warm start's plan, if there is one.
+
+    Example:
+        >>> def pull(video: uf.EncodedVideo, config: uf.Config):
+        ...     planned = video.targets @ video.vocabulary_codes
+        ...     return ((video.frame_codes - planned) ** 2).mean(where=video.mask[:, None])
+    """
+
+    frame_codes: Codes
+    mask: jax.Array
+    vocabulary_codes: Codes
+    actions: jax.Array
+    action_prior: jax.Array
+    negatives: jax.Array
+    targets: jax.Array | None
 
     @property
     def action_codes(self) -> Codes:
@@ -65,8 +80,8 @@ def contrastive(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solutio
 def _solve(video: EncodedVideo, codes: Codes, prior: jax.Array, config: Config) -> Solution:
     scores = log_affinities(config, video.frame_codes, codes)
     segment_steps = video.mask.sum() / (video.action_prior > 0).sum()
-    evidence = Evidence(scores, prior, segment_steps, video.frame_codes, codes)
-    return solve_video(config, evidence, video.mask)
+    evidence = Evidence(scores, video.mask, prior, segment_steps, video.frame_codes, codes)
+    return solve_video(config, evidence)
 
 
 def _spread(video: EncodedVideo, solution: Solution, config: Config) -> jax.Array:

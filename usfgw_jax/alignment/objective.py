@@ -1,22 +1,42 @@
 """The whole training objective of one example: reconstruction, and `gamma` times the loss."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.examples import Example
 from usfgw_jax.alignment.losses import EncodedVideo, Loss
 from usfgw_jax.alignment.network import Network
 from usfgw_jax.errors import InputError
 from usfgw_jax.models.autoencoders import Codes
 from usfgw_jax.models.layers import sample_gaussian
-from usfgw_jax.training.model import Arrays
-from usfgw_jax.training.task import Outcome
 from usfgw_jax.transport.solution import Solution
+
+
+class Targets(NamedTuple):
+    """The warm start's plans. Only each step's likeliest actions are kept, to save memory."""
+
+    actions: Any  # [steps, kept] indices into the vocabulary, the likeliest first
+    weights: Any  # [steps, kept]; each row sums to 1
+
+
+class Example(NamedTuple):
+    """A padded video, or a window of one."""
+
+    steps: Any  # [length, channels]
+    mask: Any  # [length]
+    actions: Any  # [set]
+    listed: Any  # [set]; false on padding
+    targets: Targets | None
+
+
+class Outcome(NamedTuple):
+    loss: jax.Array
+    metrics: dict[str, jax.Array]
+    rows: dict[str, jax.Array]  # the video's part of the length model
 
 
 @dataclass(frozen=True)
@@ -26,7 +46,7 @@ class Objective:
     loss: Loss
     background: int
 
-    def __call__(self, params: Arrays, example: Example, rows: Arrays, key: jax.Array) -> Outcome:
+    def __call__(self, params: Any, example: Example, rows: Any, key: jax.Array) -> Outcome:
         noise_key, dropout_key, frame_key, action_key = jax.random.split(key, 4)
         steps = self._disturb(jnp.asarray(example.steps), noise_key)
         video = self._encode(params, example._replace(steps=steps), rows, dropout_key)
@@ -56,9 +76,7 @@ class Objective:
         draws = jax.random.uniform(key, (len(steps) + 1, steps.shape[1]), minval=-1)
         return steps + self.config.jitter * 3**0.5 * (draws[1:] + draws[0])
 
-    def _encode(
-        self, params: Arrays, example: Example, rows: Arrays, key: jax.Array
-    ) -> EncodedVideo:
+    def _encode(self, params: Any, example: Example, rows: Any, key: jax.Array) -> EncodedVideo:
         steps, mask, actions, listed = map(jnp.asarray, example[:4])
         vocabulary = jnp.arange(self.network.actions.vocabulary_size)
         if example.targets is None:
@@ -66,6 +84,7 @@ class Objective:
         else:
             matches = example.targets.actions[..., None] == vocabulary
             targets = (matches * example.targets.weights[..., None].astype(float)).sum(1)
+            targets *= mask[:, None]
             prior = targets.sum(0)[actions] * listed
         in_set = ((actions[:, None] == vocabulary) & listed[:, None]).any(0)
         return EncodedVideo(

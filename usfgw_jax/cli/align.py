@@ -46,10 +46,10 @@ def align(
     require_predictions_folder(out)
     cluster.join()
 
-    from usfgw_jax.alignment import sources
-    from usfgw_jax.alignment.aligner import load
+    from usfgw_jax.alignment.pipeline import sources
+    from usfgw_jax.alignment.pipeline.aligner import load
     from usfgw_jax.evaluation.verdict import describe_validation
-    from usfgw_jax.runtime.hosts import on_first_host
+    from usfgw_jax.runtime.hosts import host_share, on_each_host, on_first_host
 
     aligner = load(run).with_settings(inference=inference) if inference else load(run)
     if not source.exists():
@@ -67,15 +67,18 @@ def align(
         dataset = sources.open_file_for(aligner, source, actions, options.fps, options.orientation)
     if formats and not (dataset.fps or aligner.fps):
         raise InputError(f"--formats {formats[0]} needs the frame rate: give --fps")
-    alignments = aligner.align_videos(dataset.videos, given, insist=insist)
+    mine = host_share(dataset.videos)
+    shares = on_each_host(lambda: aligner.align_videos(mine, given, insist=insist))
+    labelled = {name: alignment for share in shares for name, alignment in share.items()}
+    alignments = {video.name: labelled[video.name] for video in dataset.videos}
 
     def write() -> None:
         aligner.save(alignments, out, formats=formats, overwrite=overwrite)
         print(f"Labelled {len(alignments)} video{'s' * (len(alignments) != 1)} in {out}")
         if trained := sum(bool(a.source and a.source.trained_as) for a in alignments.values()):
             logger.info(f"The run learnt from {trained} of them, which count as training videos.")
-        if validation := aligner.model.about.get("validation"):
-            level = logging.INFO if validation["learned"] else logging.WARNING
-            logger.log(level, describe_validation(validation))
+        if validation := aligner.validation:
+            level = logging.INFO if validation.learned else logging.WARNING
+            logger.log(level, describe_validation(validation._asdict()))
 
     on_first_host(write)

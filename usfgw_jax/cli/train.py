@@ -2,11 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from usfgw_jax.alignment.config import Config, Supervision
+from usfgw_jax.alignment.config import Config
 from usfgw_jax.cli.options import ClusterFlags, DatasetFlags, unset
+from usfgw_jax.cli.settings import given_settings, settings_flags
 from usfgw_jax.errors import InputError
+
+if TYPE_CHECKING:
+    SettingsFlags = Any
+else:
+    SettingsFlags = settings_flags(Config)
 
 
 def train(
@@ -14,39 +20,45 @@ def train(
     /,
     out: Path,
     options: DatasetFlags,
+    settings: SettingsFlags,
     cluster: ClusterFlags,
     preset: Literal["default", "paper"] = "default",
-    supervision: Supervision = "set",
-    seed: int = 0,
-    stride: Annotated[int | None, unset()] = None,
+    timed: Annotated[Path | None, unset()] = None,
+    tier: Annotated[str | None, unset("NAME")] = None,
+    subject: Annotated[str | None, unset("NAME")] = None,
     steps: Annotated[int | None, unset()] = None,
     resume: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Learn to label frames from each video's actions. Frame labels are never used.
+    """Learn to label frames from each video's actions. Only --timed opens frame labels.
 
     Args:
         dataset: A folder of features or videos, with the actions in each.
         out: The folder to keep the run in.
         preset: The most accurate recipe, or the method as published.
-        supervision: Learn from unordered sets, or from transcripts in order.
-        seed: One seed gives one result.
-        stride: Frames to a step of the model. By default it follows from the data.
-        steps: Optimiser steps. By default they grow with the data.
+        timed: Times for some videos: anything that --truth reads, or a timestamp for each segment.
+        tier: The ELAN tier or BORIS category that holds the actions.
+        subject: The BORIS subject whose behaviour counts.
+        steps: Updates of the optimiser. By default they grow with the data.
         resume: Continue the run in --out.
         overwrite: Replace the run in --out.
     """
-    if steps is not None and steps < 1:
-        raise InputError(f"--steps must be at least 1, not {steps}")
-    changes: dict[str, Any] = {} if steps is None else {"min_steps": steps, "epochs": 0}
-    config = Config.preset(preset, seed=seed, supervision=supervision, stride=stride, **changes)
+    changes = given_settings(settings)
+    if steps is not None:
+        if steps < 1 or changes.keys() & {"min_steps", "epochs"}:
+            raise InputError("--steps must be at least 1, and replaces --min-steps and --epochs")
+        changes |= {"min_steps": steps, "epochs": 0}
+    config = Config.preset(preset, **changes)
     cluster.join()
 
-    from usfgw_jax.alignment import training
-    from usfgw_jax.alignment.sources import open_for_training
+    from usfgw_jax.alignment.pipeline import train as training
+    from usfgw_jax.alignment.pipeline.sources import open_for_training
+    from usfgw_jax.data.timed import read_timed
     from usfgw_jax.runtime.hosts import is_first_host
 
-    videos = open_for_training(dataset, **asdict(options))
-    training.train(videos, config, out=out, resume=resume, overwrite=overwrite)
+    videos = open_for_training(dataset, **asdict(options), tier=tier, subject=subject)
+    times = None if timed is None else read_timed(timed, videos, tier=tier, subject=subject)
+    training.train(videos, config, out=out, timed=times, resume=resume, overwrite=overwrite)
     if is_first_host():
-        print(f"Trained on {len(videos.videos)} videos. The run is in {out}")
+        with_times = f", {len(times)} of them timed" if times else ""
+        print(f"Trained on {len(videos.videos)} videos{with_times}. The run is in {out}")

@@ -1,7 +1,7 @@
 """Features on a common scale, and perhaps cut down to their principal components."""
 
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,12 @@ class Scaler(NamedTuple):
 
     @classmethod
     def fit(cls, frames: np.ndarray, components: int | None = None) -> "Scaler":
-        mean, deviation = frames.mean(0, dtype=float), frames.std(0, dtype=float)
+        """From a sample of frames, in which NaN marks a channel that a recording lacks."""
+        known = ~np.isnan(frames)
+        counts = np.maximum(known.sum(0), 1)
+        mean = frames.sum(0, dtype=float, where=known) / counts
+        squares = np.square(frames - mean.astype(frames.dtype)).sum(0, dtype=float, where=known)
+        deviation = np.sqrt(squares / counts)
         varies = deviation > 1e-6 * np.abs(mean)  # more than rounding does
         if not varies.any():
             raise InputError(f"every channel of the features is constant to six digits. {_ADVICE}")
@@ -28,10 +33,8 @@ class Scaler(NamedTuple):
         scaler = cls(mean.astype(np.float32), scale.astype(np.float32))
         if components is None:
             return scaler
-        standard = scaler(frames)
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-        kept = slice(-1, -components - 1, -1)
-        return scaler._replace(basis=axes[:, kept] / np.sqrt(variances[kept].mean() + 1e-6))
+        variances, axes = _principal_axes(scaler(frames), components)
+        return scaler._replace(basis=axes / np.sqrt(variances.mean() + 1e-6))
 
     def warn_of_constants(self) -> None:
         """Coordinates on a map, say, can vary by less than float32 shows."""
@@ -41,9 +44,16 @@ class Scaler(NamedTuple):
                 f"are constant to six digits. {_ADVICE}"
             )
 
-    def __call__(self, frames: np.ndarray) -> np.ndarray:
-        standard = np.clip((frames - self.mean) * self.scale, -_OUTLIER, _OUTLIER)
+    def __call__(self, frames: Any) -> Any:
+        """NumPy or JAX frames, standardised and projected. A missing value counts as the mean."""
+        standard = _missing_as_zero((frames - self.mean) * self.scale).clip(-_OUTLIER, _OUTLIER)
         return (standard if self.basis is None else standard @ self.basis).astype(np.float32)
+
+    def leading(self, changes: Any, count: int) -> Any:
+        """Differences between frames, in the first `count` channels that come out."""
+        if self.basis is None:
+            return _missing_as_zero(changes[:, :count]) * self.scale[:count]
+        return _missing_as_zero(changes) @ (self.scale[:, None] * self.basis[:, :count])
 
     @property
     def channels(self) -> int:
@@ -52,3 +62,19 @@ class Scaler(NamedTuple):
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in self._asdict().items() if array is not None}
+
+
+def _missing_as_zero(values: Any) -> Any:
+    return values.__array_namespace__().where(values == values, values, 0)
+
+
+def _principal_axes(standard: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """By randomised subspace iteration (Halko et al., 2011), whose time is linear in the width."""
+    channels = standard.shape[1]
+    size = min(channels, 2 * count)
+    subspace = np.random.default_rng(0).standard_normal((channels, size), np.float32)
+    for _ in range(3):
+        subspace = np.linalg.qr(standard.T @ (standard @ subspace)).Q
+    projected = standard @ subspace
+    variances, axes = np.linalg.eigh(projected.T @ projected / len(standard))
+    return variances[::-1][:count], subspace @ axes[:, ::-1][:, :count]

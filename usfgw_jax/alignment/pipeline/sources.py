@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from usfgw_jax.alignment.aligner import Aligner
 from usfgw_jax.alignment.config import Given
+from usfgw_jax.alignment.pipeline.aligner import Aligner
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.folder.open import open_dataset
 from usfgw_jax.data.folder.sets import split_actions

@@ -1,0 +1,1 @@
+"""The host side of alignment: it reads files, feeds batches and reports."""

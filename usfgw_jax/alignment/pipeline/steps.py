@@ -1,0 +1,141 @@
+"""Read videos as steps: how many frames make one, how they are scaled, and where they are kept."""
+
+import math
+import tempfile
+from typing import NamedTuple
+
+import numpy as np
+
+from usfgw_jax.alignment.config import Config, Pooling
+from usfgw_jax.alignment.pipeline.labels import Labels
+from usfgw_jax.alignment.pooling import LEADING_CHANNELS, pool, step_channels
+from usfgw_jax.data.dataset import Dataset, Features
+from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.runtime.hosts import map_hosts
+from usfgw_jax.runtime.prefetch import prefetch
+
+RESIDENT_BYTES = 2**29
+"""Steps of this size stay in memory and on the devices. More stream from a temporary file."""
+
+_VALUES_PER_READ = 2**21
+_SAMPLED_VIDEOS = 256
+_SAMPLED_STEPS = 16_384
+_SAMPLED_VALUES = 2**23
+_STEPS_PER_ACTION = 24
+
+
+class Sampling(NamedTuple):
+    """How one video's frames fall into steps."""
+
+    frames: int
+    stride: int
+    speed: float = 1.0  # its frame rate over training's
+
+    @classmethod
+    def create(cls, frames: int, stride: int, min_steps: int, speed: float = 1.0) -> "Sampling":
+        """A short video gets shorter steps, so that each of its actions can have one."""
+        speed = min(speed, max(1, frames / min_steps))
+        return cls(frames, max(1, min(stride, int(frames / speed) // min_steps)), speed)
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(round(self.frames / self.speed) / self.stride)
+
+    @property
+    def frames_per_step(self) -> float:
+        return self.stride * self.speed
+
+    @property
+    def step_of_frame(self) -> np.ndarray:
+        steps = (np.arange(self.frames) + 0.5) / self.frames_per_step
+        return np.minimum(steps.astype(int), self.steps - 1)
+
+
+def read_steps(
+    features: Features, sampling: Sampling, scaler: Scaler, pooling: Pooling
+) -> np.ndarray:
+    """`[steps, channels]`. It reads a piece at a time, since a video may not fit memory."""
+    frames, stride, speed = sampling
+    length, pieces = round(frames / speed), []
+    size = stride * max(1, _VALUES_PER_READ // (features.shape[1] * stride))
+    for start in range(0, length, size):
+        times, taken = np.arange(start, min(start + size, length)), stride
+        if pooling == "sample":  # the other frames need not be read
+            times, taken = (times[::stride] + np.minimum(times[::stride] + stride, length)) // 2, 1
+        if speed == 1 and taken == stride:
+            piece = features.read(slice(start, start + size))
+        else:
+            piece = features.read(np.minimum(((times + 0.5) * speed).astype(int), frames - 1))
+        pieces.append(pool(piece, np.ones(len(piece), bool), scaler, taken, pooling))
+    return np.concatenate(pieces)
+
+
+class Steps:
+    """The steps of all training videos, end to end."""
+
+    def __init__(
+        self, dataset: Dataset, labels: Labels, stride: int, scaler: Scaler, pooling: Pooling
+    ) -> None:
+        self.stride, self.scaler = stride, scaler
+        self.samplings = samplings = samplings_of(dataset, labels, stride)
+        self.lengths = np.array([sampling.steps for sampling in samplings])
+        self.offsets = np.concatenate([[0], self.lengths.cumsum()])
+        shape = int(self.offsets[-1]), step_channels(scaler, pooling)
+        self.resident = 4 * math.prod(shape) <= RESIDENT_BYTES
+        if self.resident:
+            self.values = np.empty(shape, np.float32)
+        else:
+            with tempfile.TemporaryFile() as file:  # it has no name, so it outlives nothing
+                self.values = np.memmap(file, np.float32, "w+", shape=shape)
+
+        def read(index: int) -> None:
+            features = dataset.videos[index].features
+            self[index][:] = read_steps(features, samplings[index], scaler, pooling)
+
+        list(prefetch(read, range(len(samplings)), workers=2))
+
+    def __getitem__(self, video: int) -> np.ndarray:
+        return self.values[self.offsets[video] : self.offsets[video + 1]]
+
+
+def samplings_of(dataset: Dataset, labels: Labels, stride: int) -> list[Sampling]:
+    return [
+        Sampling.create(video.features.shape[0], stride, label.min_steps)
+        for video, label in zip(dataset.videos, labels.videos, strict=True)
+    ]
+
+
+def first_stride(dataset: Dataset, labels: Labels, config: Config) -> int:
+    """The stride that was asked for, or else one for actions that occur as often as listed."""
+    if config.stride is not None:
+        return config.stride
+    if config.rate is not None and dataset.fps is not None:
+        return max(1, round(dataset.fps / config.rate))
+    frames = sum(video.features.shape[0] for video in dataset.videos)
+    segments = sum(label.min_steps for label in labels.with_background().videos)
+    return max(1, round(frames / segments / _STEPS_PER_ACTION))
+
+
+def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
+    """From a sample of the steps of a sample of the videos."""
+    videos = [dataset.videos[i].features for i in evenly(len(dataset.videos), _SAMPLED_VIDEOS)]
+    pooled, width = 1 if config.pooling == "sample" else stride, videos[0].shape[1]
+    count = math.ceil(min(_SAMPLED_STEPS, _SAMPLED_VALUES / width) / len(videos))
+
+    def sample(features: Features) -> np.ndarray:
+        length = features.shape[0]
+        starts = pooled * evenly(max(1, length // pooled), count)
+        frames = np.minimum(starts[:, None] + np.arange(pooled), length - 1)
+        pieces = np.array_split(frames, 1 + frames.size * width // _VALUES_PER_READ)
+        return np.concatenate([features.read(piece).mean(1) for piece in pieces if len(piece)])
+
+    steps = np.concatenate(map_hosts(lambda share: list(map(sample, share)), videos))
+    scaler = Scaler.fit(steps, config.components if width > LEADING_CHANNELS else None)
+    scaler.warn_of_constants()
+    return scaler
+
+
+def evenly(size: int, count: int) -> np.ndarray:
+    """At most `count` indices, spread over `size`."""
+    count = min(size, count)
+    return (2 * np.arange(count) + 1) * size // (2 * count)
