@@ -15,7 +15,7 @@ def report(
     truth: TruthFlags,
     out: Path = Path("report.html"),
     part: Annotated[Part | None, unset()] = None,
-    copies: bool = True,
+    no_copies: bool = False,
 ) -> None:
     """Write a web page in which to watch, correct and check predictions. It needs no truth.
 
@@ -24,7 +24,7 @@ def report(
         dataset: The dataset, or the one video or feature file that was aligned.
         out: The HTML file to write.
         part: The videos to show, as for `usfgw evaluate`.
-        copies: Make no playable copies of the videos that a browser cannot play.
+        no_copies: Make no playable copies of the videos that a browser cannot play.
     """
     from usfgw_jax.evaluation.predictions.pairing import compare
     from usfgw_jax.evaluation.report.writing import write_report
@@ -32,5 +32,5 @@ def report(
     comparison = compare(
         predictions, dataset, part=part, complete=False, **asdict(options), **asdict(truth)
     )
-    write_report(comparison, out, copies=copies)
+    write_report(comparison, out, copies=not no_copies)
     print(out)
