@@ -65,8 +65,7 @@ def check_dataset(
         them gives the command's output.
 
     Example:
-        >>> _ = uf.generate_dataset("toy", videos=8)
-        >>> uf.check_dataset("toy").problems
+        >>> uf.check_dataset(uf.generate_dataset("checked", videos=8)).problems
         []
     """
     folder = Path(path)

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def test_every_format_in_either_orientation(tmp_path, form, transposed):
     suffix, save = SAVERS[form]
     save(tmp_path / f"v.{suffix}", VALUES.T if transposed else VALUES)
     features = open_features(tmp_path / f"v.{suffix}", width=3)
+    features = pickle.loads(pickle.dumps(features))  # as a pool of processes would
     assert features.shape == (7, 3)
     for frames in slice(None), slice(1, 6, 2), slice(3, 3), np.array([[6, 0], [0, 2]]):
         read = features.read(frames)

@@ -63,6 +63,11 @@ def test_the_video_in_a_trackers_file_name(file):
     assert video_name(file) == "day.1"
 
 
+def test_an_array_keeps_the_name_of_the_track_that_it_was_made_from(tmp_path):
+    files = {"actions.csv": f"video,actions\na{SCORER},rear", f"a{SCORER}.npy": POINTS[:, 0]}
+    assert open_dataset(write(tmp_path, files)).videos[0].name == f"a{SCORER}"
+
+
 def test_of_one_result_saved_several_times_the_filtered_one_is_read(tmp_path):
     write(tmp_path, {"actions.csv": "video,actions\na.mp4,rear", f"features/a{SCORER}.csv": "junk"})
     shutil.copy(POSE / "one_table.h5", tmp_path / "features" / f"a{SCORER}_filtered.h5")

@@ -35,9 +35,21 @@ def generate_dataset(
     few frames does not remove it.
 
     Args:
-        actions: how many there are besides the background.
-        frames: the typical length of a video; lengths vary by 30% either way.
-        noise: the deviation of the noise, in units of the spread of the actions' features.
+        folder: A new or empty folder.
+        videos: How many videos to make.
+        actions: How many there are besides the background.
+        frames: The typical length of a video; lengths vary by 30% either way.
+        width: The number of channels.
+        noise: The deviation of the noise, in units of the spread of the actions' features.
+        seed: One seed gives one dataset.
+
+    Returns:
+        The folder.
+
+    Example:
+        >>> folder = uf.generate_dataset("generated", videos=8)
+        >>> len(uf.open_dataset(folder, part="test").videos)
+        2
     """
     if videos < 2 or actions < 2 or frames < 20 or width < 1:
         raise InputError("a generated dataset needs 2 videos, 2 actions, 20 frames and a channel")

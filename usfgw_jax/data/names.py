@@ -26,9 +26,9 @@ def video_name(entry: str, known: Container[str] = ()) -> str:
     """
     name = _composed(entry.strip().replace("\\", "/").rpartition("/")[2])
     stem, suffix = _split_suffix(name)
-    if name in known:
-        return name
-    return _tracked_video(stem if suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES else name)
+    if name not in known and suffix in FEATURE_SUFFIXES + VIDEO_SUFFIXES:
+        name = stem
+    return name if name in known else _tracked_video(name)
 
 
 class VideoNames:
@@ -59,7 +59,7 @@ class VideoNames:
 
 def name_of_file(path: Path) -> str:
     """The video that a single file is, whatever its extension."""
-    return _tracked_video(_composed(path.stem))
+    return _name_of(path.stem, path.suffix.lower())
 
 
 def files_by_video(
@@ -76,7 +76,7 @@ def files_by_video(
             stem, suffix = _split_suffix(file)
             if suffix not in suffixes and "" not in suffixes:
                 continue
-            name = _tracked_video(_composed(stem if suffix in suffixes else file))
+            name = _name_of(stem, suffix) if suffix in suffixes else _composed(file)
             path = Path(parent, file)
             found[name] = _better_track(found[name], path, name) if name in found else path
     return dict(sorted(found.items()))
@@ -89,6 +89,11 @@ def find_file(folder: Path, *names: str) -> Path | None:
     if len(paths) > 1:
         raise InputError(f"{paths[0]} and {paths[1]} may disagree: keep one")
     return paths[0] if paths else None
+
+
+def _name_of(stem: str, suffix: str) -> str:
+    name = _composed(stem)
+    return _tracked_video(name) if suffix in (".csv", ".h5", ".hdf5") else name
 
 
 def _tracked_video(stem: str) -> str:

@@ -75,7 +75,8 @@ def read_truth(
         the attributes `background` and `fps`.
 
     Example:
-        >>> _ = open("coded.csv", "w").write("video,action,start_s,end_s\\nday1,cut,1,3\\n")
+        >>> from pathlib import Path
+        >>> _ = Path("coded.csv").write_text("video,action,start_s,end_s\\nday1,cut,1,3\\n")
         >>> uf.read_truth("coded.csv", fps=1)["day1"].tolist()
         ['background', 'cut', 'cut']
     """

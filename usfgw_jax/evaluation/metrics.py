@@ -61,8 +61,23 @@ class Tally(NamedTuple):
 def score(predictions: LabelsByVideo, truth: LabelsByVideo, background: Any) -> Scores:
     """Score every video of `truth`. Each needs a prediction of the same length.
 
-    >>> score({"clip": ["-", "cut", "cut", "cut"]}, {"clip": ["-", "-", "cut", "cut"]}, "-").mof
-    0.75
+    MoF is right frames / all frames. IoU and IoD are the US-FGW paper's: on frames, for each true
+    class, averaged over classes and then videos. Edit and F1 are on segments, without the
+    background. MS-TCN's script leaves out only a label called `background`:
+    to count Breakfast's `SIL` as it does, pass `"background"`.
+
+    Args:
+        predictions: By video name, a label for each frame.
+        truth: The same for the true labels.
+        background: The label of frames with no action.
+
+    Returns:
+        `mof`, `mof_bg`, `iou`, `iod`, `segment_iou`, `segment_iod`, `edit`, `f1_10`, `f1_25` and
+        `f1_50` as fractions of 1, with the counts `videos`, `frames` and `correct_frames`.
+
+    Example:
+        >>> uf.score({"v": ["-", "cut", "cut", "cut"]}, {"v": ["-", "-", "cut", "cut"]}, "-").mof
+        0.75
     """
     return pool(tally_videos(LabelIds.of(predictions, truth, background)).values())
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +140,8 @@ def open_features(
         of their time column if they have one, and `read(frames)`, which gives float32 values.
 
     Example:
-        >>> _ = open("clip.csv", "w").write("time_s,x\\n0.0,1\\n0.5,\\n1.0,2\\n2.0,4\\n")
+        >>> from pathlib import Path
+        >>> _ = Path("clip.csv").write_text("time_s,x\\n0.0,1\\n0.5,\\n1.0,2\\n2.0,4\\n")
         >>> features = uf.open_features("clip.csv")
         >>> features.fps, features.read()[:, 0].tolist()
         (2.0, [1.0, 1.5, 2.0, 3.0, 4.0])
@@ -175,5 +176,5 @@ def array_features(array: ArrayLike, name: str) -> MatrixFeatures:
         values = np.asarray(array)
     except ValueError:
         raise InputError(f"{name}: its frames differ in their number of channels") from None
-    matrix = array_matrix(values.shape, values.dtype, lambda: values, name)
+    matrix = array_matrix(values.shape, values.dtype, partial(np.asarray, values), name)
     return MatrixFeatures(name, matrix, "frames-first")

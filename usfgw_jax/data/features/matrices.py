@@ -6,7 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -43,7 +44,7 @@ def open_matrix(path: Path) -> Matrix:
     return matrix
 
 
-def array_matrix(shape: tuple[int, ...], dtype: np.dtype, view: View, place: object) -> Matrix:
+def array_matrix(shape: tuple[int, ...], dtype: np.dtype, view: View, place: Path | str) -> Matrix:
     """Spare axes of length 1 are dropped, and each keypoint's coordinates become channels."""
     if not np.can_cast(dtype, np.float64, "same_kind"):
         raise InputError(f"{place}: holds {dtype} values, not real numbers")
@@ -54,17 +55,22 @@ def array_matrix(shape: tuple[int, ...], dtype: np.dtype, view: View, place: obj
             f"{place}: has shape {shape}, not frames by channels or by keypoints by coordinates"
         )
     flat = sides[0], math.prod(sides[1:])
-    return Matrix(flat, lambda: view().reshape(flat), frames_first=is_pose)
+    return Matrix(flat, partial(_flattened, view, flat, place), frames_first=is_pose)
+
+
+def _flattened(view: View, shape: tuple[int, int], place: Path | str) -> np.ndarray:
+    with _reading(place):
+        return view().reshape(shape)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: Path | str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"{path}: not a readable {path.suffix} file ({error})") from None
+        raise InputError(f"{path}: not a readable {Path(path).suffix} file ({error})") from None
 
 
 def _read_text(path: Path) -> Matrix:
@@ -96,15 +102,10 @@ def _open_npy(path: Path) -> Matrix:
         shape, fortran_order, dtype = _read_header(stream)
         offset = stream.tell()
     view = partial(mapped, path, dtype, offset, shape, "F" if fortran_order else "C")
-    matrix = array_matrix(shape, dtype, lambda: _guarded(path, view), path)
+    matrix = array_matrix(shape, dtype, view, path)
     if path.stat().st_size < offset + math.prod(shape) * dtype.itemsize:
         raise InputError(f"{path}: cut short; it is too small for its shape {shape}")
     return matrix
-
-
-def _guarded(path: Path, view: View) -> np.ndarray:
-    with _reading(path):
-        return view()
 
 
 def _open_npz(path: Path) -> Matrix:
@@ -119,11 +120,20 @@ def _open_npz(path: Path) -> Matrix:
         raise InputError(
             f"{path}: holds the arrays {list(headers)}. Save one matrix, or name it 'features'."
         )
-
-    @cache
-    def unpacked() -> View:
-        with _reading(path), np.load(path, allow_pickle=False) as archive:
-            return spill(archive[keys[0]])
-
     shape, _, dtype = headers[keys[0]]
-    return array_matrix(shape, dtype, lambda: unpacked()(), path)
+    return array_matrix(shape, dtype, _Archived(path, keys[0]), path)
+
+
+@dataclass
+class _Archived:
+    """An array that is unpacked when it is first read."""
+
+    path: Path
+    key: str
+    view: View | None = None
+
+    def __call__(self) -> np.ndarray:
+        if self.view is None:
+            with np.load(self.path, allow_pickle=False) as archive:
+                self.view = spill(archive[self.key])
+        return self.view()

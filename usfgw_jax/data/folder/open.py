@@ -41,8 +41,7 @@ def open_dataset(
         The part's videos, sorted by name.
 
     Example:
-        >>> _ = uf.generate_dataset("toy", videos=8)
-        >>> len(uf.open_dataset("toy").videos)
+        >>> len(uf.open_dataset(uf.generate_dataset("opened", videos=8)).videos)
         8
     """
     folder = Path(path)
