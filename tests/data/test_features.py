@@ -171,6 +171,13 @@ def test_a_long_run_of_empty_rows_at_the_start_is_kept(tmp_path):
     assert open_features(path, width=2).shape == (62, 2)
 
 
+def test_a_jittering_clock_adds_no_frames(tmp_path):
+    times = np.arange(2000) / 50 + np.random.default_rng(0).uniform(0, 0.016, 2000)
+    write(tmp_path, {"v.csv": "time,x\n" + "".join(f"{time:.3f},1\n" for time in times)})
+    features = open_features(tmp_path / "v.csv")
+    assert (features.shape, features.fps) == ((2000, 1), 50)
+
+
 def test_a_time_column_gives_the_dataset_its_rate_and_its_times(tmp_path):
     def table(times):
         return "time_s,x\n" + "".join(f"{time:.4f},{time:.4f}\n" for time in times)

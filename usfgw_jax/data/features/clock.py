@@ -63,8 +63,11 @@ def read_clock(heading: str, times: np.ndarray, example: str, place: Callable[[i
     if len(times) == 1:
         return Clock(np.zeros(1))
     elapsed, steps = times - times[0], np.diff(times)
-    usual = steps[steps < 1.5 * np.quantile(steps, 0.5, method="lower")].mean()
-    step = elapsed[-1] / (steps / usual).round().clip(1).sum()
+    median = np.quantile(steps, 0.5, method="lower")
+    # Jitter lengthens steps as much as it shortens them. Longer ones have lost frames.
+    is_gap = steps > max(1.5 * median, 2.1 * median - steps.min())
+    frames = np.where(is_gap, (steps / steps[~is_gap].mean()).round(), 1).sum()
+    step = elapsed[-1] / frames
     unit = 1.0 if ":" in example else _unit(heading, step)
     # Annotations past the end are refused, but a small shift would go unnoticed.
     if max(1.5 * step, 0.25 / unit if unit else 0) < times[0] < elapsed[-1] and heading != INDEX:
