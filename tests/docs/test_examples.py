@@ -235,9 +235,10 @@ def test_review(reader):
         card = page.locator(".card").first
         video = card.locator("h3").inner_text()
         corrected = predicted.predictions[video].copy()
-        boundary = find_runs(corrected)[0][1]
+        starts, ends = find_runs(corrected)
+        boundary = starts[1:][np.argmax((ends - starts)[1:])]  # one with room to move
         drag(card.locator(".labels"), boundary / len(corrected), (boundary + 1) / len(corrected))
-        corrected[boundary] = corrected[0]
+        corrected[boundary] = corrected[boundary - 1]
         card.get_by_role("checkbox").check()
         save(page, checked)
 
@@ -245,3 +246,14 @@ def test_review(reader):
     assert {name: list(labels) for name, labels in truth.items()} == {video: list(corrected)}
     [table] = reader.run(1)
     assert printed_mof(table) == pytest.approx(100 * (1 - 1 / len(corrected)), abs=0.06)
+
+    reader.run(training_flags=["--steps", "20"])
+    assert list(uf.compare("labels2", kitchen, complete=False).timed) == [video]
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(Path("report.html").absolute().as_uri())
+        page.set_input_files("#file", checked)
+        card = page.locator(".card.checked")
+        assert card.locator("h3").inner_text() == video
+        assert "trained on its times" in card.inner_text()
+        assert "held-out videos" in page.inner_text("#verdict")
