@@ -7,7 +7,7 @@ from flax import struct
 
 from usfgw_jax.alignment.config import NUMBERS, Config
 from usfgw_jax.alignment.network import Network
-from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.models.scaler import Scaler
 
 __all__ = ["AlignmentModel", "Config", "Priors"]
 

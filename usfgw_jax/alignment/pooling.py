@@ -3,7 +3,7 @@
 from typing import Any
 
 from usfgw_jax.alignment.config import Pooling
-from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.models.scaler import Scaler
 
 LEADING_CHANNELS = 32
 """Wider features are rotated, so that this many of their first channels say the most."""

@@ -10,8 +10,8 @@ import numpy as np
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.data.features.orientation import width_problems
 from usfgw_jax.data.problems import Problems
-from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
+from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.retrieval.captions import CaptionedVideo
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.tokenizer import NOTHING, Tokenizer, Word, normalise

@@ -28,9 +28,9 @@ from usfgw_jax.data.arguments import require_by_video
 from usfgw_jax.data.dataset import Dataset, Video
 from usfgw_jax.data.origin import Origin, common_rate, same_rate
 from usfgw_jax.data.problems import some_of
-from usfgw_jax.data.scaler import Scaler
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation.predictions.write import write_predictions
+from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.runtime.batching import map_ragged, pad
 from usfgw_jax.training.model import MODEL, Model, load_model
 from usfgw_jax.transport.solution import Status

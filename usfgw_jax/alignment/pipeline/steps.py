@@ -10,7 +10,7 @@ from usfgw_jax.alignment.config import Config, Pooling
 from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pooling import LEADING_CHANNELS, pool, step_channels
 from usfgw_jax.data.dataset import Dataset, Features
-from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.runtime.hosts import map_hosts
 from usfgw_jax.runtime.prefetch import prefetch
 

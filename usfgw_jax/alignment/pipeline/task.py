@@ -23,7 +23,7 @@ from usfgw_jax.alignment.pipeline.validation import validate
 from usfgw_jax.alignment.pipeline.warming import WarmStart
 from usfgw_jax.alignment.pooling import pooling_at
 from usfgw_jax.data.dataset import Dataset
-from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.runtime.batching import pad
 from usfgw_jax.runtime.devices import compiler_options
 from usfgw_jax.training.batches import Share

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from usfgw_jax import InputError
-from usfgw_jax.data.scaler import Scaler
+from usfgw_jax.models.scaler import Scaler
 
 SIGNAL = np.random.default_rng(0).normal(size=(50, 3))
 
