@@ -8,10 +8,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.examples import Example
 from usfgw_jax.alignment.losses import EncodedVideo, contrastive, cross_entropy, transport
 from usfgw_jax.alignment.network import Network
-from usfgw_jax.alignment.objective import Objective
+from usfgw_jax.alignment.objective import Example, Objective
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport.solution import Solution, Status
 
