@@ -33,7 +33,7 @@ def time_case(case: str, inputs: Inputs) -> Times:
             for state in states
         ]
         python = _in_new_process(_time_calls, case, inputs, Path(scratch, "python"), states)
-    seconds, gigabytes = zip(*usages, strict=True)
+    seconds, gigabytes, *_ = zip(*usages, strict=True)
     return Times(list(seconds), python, max(gigabytes))
 
 

@@ -34,7 +34,9 @@ class Trainer:
         else:
             params, self._state, rows = to_host(origin)
             optimizer = StorableOptimizer(task.optimizer, params)
-            moments = jax.jit(optimizer.init, compiler_options=compiler_options())(params)
+            moments = jax.jit(optimizer.init, compiler_options=compiler_options(runs_once=True))(
+                params
+            )
             self.step, counts = 0, {}
         self._learner: Learner = self._placement.copy(to_host(Learner(params, moments, rows)))
         self._take_steps = build_steps(task, optimizer, self._placement.mesh)

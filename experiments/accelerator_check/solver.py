@@ -1,11 +1,5 @@
-"""Check the solver on the default device against the CPU, and time it beside ott-jax.
+"""The solver on the default device: against the CPU, and timed beside ott-jax."""
 
-    uv run python -m experiments.accelerator_check
-
-On an H100 the goals are five times ott-jax's speed, and 20,000 problems a second.
-"""
-
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,28 +8,20 @@ import jax
 import numpy as np
 
 import usfgw_jax as uf
-from data_prep.command import run
+from experiments.accelerator_check.products import Verdict
 from experiments.solver import peers
 from experiments.solver.problems import breakfast_videos, generated_problems
 from experiments.solver.reference import Objective
 from experiments.solver.timing import excess, print_times, time_calls
 
 SETTINGS: dict[str, Any] = {"beta": 0.1, "tau": (np.inf, np.inf), "epsilon": 0.02}
+_COPIES = 16  # of the problems, so that an accelerator has enough to do
 
 
-def main(labels: Path | None = None, copies: int | None = None) -> None:
-    """Exit with status 1 if the device and the CPU disagree.
-
-    Args:
-        labels: Breakfast's groundTruth/ and split files, for the real videos' sizes.
-        copies: How often the 252 generated problems are repeated: 16 unless on a CPU.
-    """
+def check_solver(labels: Path | None, every: int) -> Verdict:
     device, cpu = jax.devices()[0], jax.devices("cpu")[0]
-    print(f"Device: {device.device_kind}, JAX {jax.__version__}")
-    if device == cpu:
-        print("No accelerator found: this compares vmapped batches with solve_many on the CPU.")
-    many = generated_problems(breakfast_videos(labels))
-    timed = many * (copies or (1 if device == cpu else 16))
+    many = generated_problems(breakfast_videos(labels)[::every])
+    timed = many * (1 if device == cpu else _COPIES)
     buckets = peers.Buckets(timed, jax.device_put)
 
     @jax.jit
@@ -56,21 +42,21 @@ def main(labels: Path | None = None, copies: int | None = None) -> None:
             "ours, solve_many from the host": partial(uf.solve_many, timed, **SETTINGS),
         }
     )
+    with jax.default_device(cpu):
+        timings |= time_calls({"ours, on the CPU": partial(uf.solve_many, timed, **SETTINGS)})
     rates = {
         name: f"{len(timed) / t.seconds:,.0f} problems a second" for name, t in timings.items()
     }
     print_times(f"{len(timed)} problems, epsilon 0.02, beta 0.1", timings, rates)
 
-    with jax.default_device(cpu):
-        expected = [solution.plan for solution in uf.solve_many(many, **SETTINGS)]
+    expected = [solution.plan for solution in timings["ours, on the CPU"].result[: len(many)]]
     objectives = [Objective(kernels, **SETTINGS) for kernels in many]
-    worst = {}
-    for name, solver in {"ours": ours, "ott-jax": ott}.items():
-        worst[name] = np.abs(excess(objectives, buckets.solve(solver)[: len(many)], expected)).max()
-        print(f"{name}: objectives within {worst[name]:.0e} of ours on the CPU")
-    if not worst["ours"] <= 1e-3:
-        sys.exit("The device and the CPU disagree.")
-
-
-if __name__ == "__main__":
-    run(main)
+    worst = {
+        name: np.abs(excess(objectives, buckets.solve(solver)[: len(many)], expected)).max()
+        for name, solver in {"ours": ours, "ott-jax": ott}.items()
+    }
+    return Verdict(
+        worst["ours"] <= 1e-3,
+        f"solver: objectives within {worst['ours']:.0e} of the CPU's "
+        f"(ott-jax's within {worst['ott-jax']:.0e})",
+    )

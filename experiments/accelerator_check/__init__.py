@@ -1,0 +1,1 @@
+"""Check and time an accelerator against the CPU of the same machine."""
