@@ -12,21 +12,30 @@ from usfgw_jax.data.features.files import array_features
 SHARE, BURST_FRAMES = 0.1, 8
 
 
-def main(boston104: Path, /, seed: int = 0) -> None:
-    """Train and test twice, on whole features and on gappy ones.
+def main(boston104: Path, /, seeds: int = 3) -> None:
+    """Print the test IoU after training and testing on whole features and on gappy ones.
 
     Args:
         boston104: The dataset's folder.
-        seed: For the gaps and for training.
+        seeds: How many to try, for the gaps and for training.
     """
-    random, truth = np.random.default_rng(seed), uf.read_truth(boston104, part="test")
+    truth = uf.read_truth(boston104, part="test")
     whole = uf.open_dataset(boston104, part="train"), uf.open_dataset(boston104, part="test")
-    gappy = tuple(_with_gaps(part, random) for part in whole)
-    for name, (training, test) in ("whole", whole), ("a tenth missing", gappy):
-        aligner = uf.train(training, uf.Config(seed=seed))
-        labels = {v.name: aligner.align(v.features.read(), v.actions).labels for v in test.videos}
-        scores = uf.score(labels, truth, truth.background)
-        print(f"{name}: MoF {100 * scores.mof:.1f}, IoU {100 * scores.iou:.1f}")
+
+    def iou(aligner: uf.Aligner, test: uf.Dataset) -> float:
+        labels = {name: each.labels for name, each in aligner.align_videos(test.videos).items()}
+        return 100 * uf.score(labels, truth, truth.background).iou
+
+    rows: dict[str, list[float]] = {"no gaps": [], "gaps in test": [], "gaps in both": []}
+    for seed in range(seeds):
+        random, config = np.random.default_rng(seed), uf.Config(seed=seed)
+        training, test = (_with_gaps(part, random) for part in whole)
+        aligner = uf.train(whole[0], config)
+        rows["no gaps"].append(iou(aligner, whole[1]))
+        rows["gaps in test"].append(iou(aligner, test))
+        rows["gaps in both"].append(iou(uf.train(training, config), test))
+    for name, scores in rows.items():
+        print(f"{name}: {np.mean(scores):.1f} ({', '.join(f'{each:.1f}' for each in scores)})")
 
 
 def _with_gaps(dataset: uf.Dataset, random: np.random.Generator) -> uf.Dataset:

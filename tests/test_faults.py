@@ -99,7 +99,7 @@ def overwrite(out, monkeypatch):
     return train(out, monkeypatch, overwrite=True)
 
 
-@pytest.mark.parametrize("scenario", [align, report, extract, train, overwrite])
+@pytest.mark.parametrize("scenario", [align, report, extract, generate, train, overwrite])
 def test_a_fault_leaves_the_old_or_the_new_and_a_repeat_gives_the_new(
     scenario, tmp_path, monkeypatch
 ):
