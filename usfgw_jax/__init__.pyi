@@ -30,8 +30,10 @@ from .retrieval.search import SearchIndex as SearchIndex
 from .retrieval.training import train_retrieval as train_retrieval
 from .runtime.solve_many import solve_many as solve_many
 from .transport.distance import distance as distance
+from .transport.fused import fused_gromov_wasserstein as fused_gromov_wasserstein
 from .transport.kernels import rbf_kernel as rbf_kernel
 from .transport.operators import DenseKernel as DenseKernel
+from .transport.operators import LowRankKernel as LowRankKernel
 from .transport.operators import TemporalKernel as TemporalKernel
 from .transport.solution import Solution as Solution
 from .transport.solution import Status as Status

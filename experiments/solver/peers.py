@@ -39,27 +39,36 @@ def pot_batch_plans(batch: Sequence[np.ndarray], beta: float) -> np.ndarray:
     ).plan
 
 
-def ott_solution(problem: Sequence[Any], beta: Any, epsilon: Any, threshold: float = 1e-3) -> Any:
-    """`problem` is the three kernels and, optionally, two normalised priors.
+def ott_fused(
+    problem: Sequence[Any], alpha: Any, epsilon: Any, threshold: Any = 1e-3, **options: Any
+) -> Any:
+    """`problem` is a cost or None, two structures and, optionally, two normalised priors.
 
-    Of the settings tried, these were the fastest that kept the objective within 1e-3.
+    ott-jax steps along half the square loss's gradient, hence the factors of 2.
     """
-    k_vw, k_v, k_w, *priors = problem
+    cost, *structures = problem[:3]
+    x, y = (s if isinstance(s, Geometry) else Geometry(s) for s in structures)
     quadratic = QuadraticProblem(
-        Geometry(k_v),
-        Geometry(k_w),
-        Geometry(1 - k_vw),
-        (1 - beta) / beta,
-        **dict(zip("ab", priors, strict=False)),
+        x,
+        y,
+        None if cost is None else Geometry(cost),
+        (1 - alpha) / (2 * alpha),
+        **dict(zip("ab", problem[3:], strict=False)),
     )
     solver = GromovWasserstein(
-        Sinkhorn(threshold=threshold, inner_iterations=5),
-        epsilon=epsilon / beta,
+        Sinkhorn(threshold=threshold, inner_iterations=5, lse_mode=options.pop("lse_mode", True)),
+        epsilon=epsilon / (2 * alpha),
         warm_start=True,
         min_iterations=0,
-        threshold=10 * threshold,
+        **{"threshold": 10 * threshold} | options,
     )
     return solver(quadratic)
+
+
+def ott_solution(problem: Sequence[Any], beta: Any, epsilon: Any, **options: Any) -> Any:
+    """The same for the three kernels of `solve`."""
+    k_vw, *others = problem
+    return ott_fused((1 - k_vw, *others), beta / (2 - beta), epsilon * 2 / (2 - beta), **options)
 
 
 def ott_sinkhorn(cost: Any, a: Any, b: Any, epsilon: float, **options: Any) -> Any:

@@ -14,14 +14,16 @@ from usfgw_jax.data.truth import read_truth
 BREAKFAST_FPS = 15
 
 
-def rbf_kernels(frames: np.ndarray, actions: np.ndarray, bandwidth: float) -> Kernels:
-    """The paper's kernels, with its order weight of 0.1."""
+def rbf_kernels(
+    frames: np.ndarray, actions: np.ndarray, bandwidth: float, order_weight: float = 0.1
+) -> Kernels:
+    """The paper's kernels."""
     times = np.arange(len(frames)) / len(frames)
     k_vw, k_v, k_w = (
         np.exp(-distances / bandwidth).astype(np.float32)
         for distances in (
             cdist(frames, actions, "sqeuclidean"),
-            cdist(frames, frames, "sqeuclidean") + 0.1 * np.abs(times[:, None] - times),
+            cdist(frames, frames, "sqeuclidean") + order_weight * np.abs(times[:, None] - times),
             cdist(actions, actions, "sqeuclidean"),
         )
     )

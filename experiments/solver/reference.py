@@ -9,7 +9,7 @@ Kernels = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class Objective(NamedTuple):
-    """One problem without padding. The fields after the kernels are keywords of `solve`."""
+    """One problem without padding: of `solve`, or of `fused_gromov_wasserstein` if `fused`."""
 
     kernels: Kernels
     beta: float = 0.1
@@ -17,10 +17,14 @@ class Objective(NamedTuple):
     epsilon: float = 0.0
     frame_prior: np.ndarray | None = None
     action_prior: np.ndarray | None = None
+    fused: bool = False
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._fields[1:]}
+        names = (
+            ("alpha", "tau", "epsilon", "x_prior", "y_prior") if self.fused else self._fields[1:6]
+        )
+        return dict(zip(names, self[1:6], strict=True))
 
     def priors(self) -> list[np.ndarray]:
         given = zip((self.frame_prior, self.action_prior), self.kernels[0].shape, strict=True)
@@ -34,6 +38,8 @@ class Objective(NamedTuple):
         for tau, mass, prior in zip(self.tau, (plan.sum(1), plan.sum(0)), (a, b), strict=True):
             penalty += tau * rel_entr(mass, prior).sum() if tau < np.inf else 0
         linear, quadratic = np.sum(k_vw * plan), np.sum(k_v @ plan @ k_w.T * plan)
+        if self.fused:
+            linear, quadratic = -linear, 2 * quadratic - self._squares(plan)
         return np.array([-(1 - self.beta) * linear, -self.beta * quadratic, penalty])
 
     def value(self, plan: Any) -> float:
@@ -50,7 +56,15 @@ class Objective(NamedTuple):
     def gain(self, plan: Any) -> np.ndarray:
         plan, (k_vw, k_v, k_w) = _normalised(plan), self.kernels
         structure = k_v @ plan @ k_w.T + k_v.T @ plan @ k_w
-        return (1 - self.beta) * k_vw.astype(np.float64) + self.beta * structure
+        if self.fused:
+            x, y = (np.square(k, dtype=np.float64) for k in (k_v, k_w))
+            structure = 2 * structure - ((x + x.T) @ plan.sum(1))[:, None] - (y + y.T) @ plan.sum(0)
+        linear = k_vw.astype(np.float64) * (-1 if self.fused else 1)
+        return (1 - self.beta) * linear + self.beta * structure
+
+    def _squares(self, plan: np.ndarray) -> float:
+        sides = zip(self.kernels[1:], (plan.sum(1), plan.sum(0)), strict=True)
+        return sum(mass @ np.square(kernel, dtype=np.float64) @ mass for kernel, mass in sides)
 
     def gap(self, plan: Any, action_potential: Any) -> float:
         """An upper bound on the relative gap: by weak duality, any potential gives one."""
@@ -63,7 +77,9 @@ class Objective(NamedTuple):
         # Rounding a marginal to float32 alone moves its KL term by up to about 1e-12 tau.
         # The constant is for an objective that is zero everywhere, and so has no scale.
         rounding = 1e-25 + 1e-12 * sum(tau for tau in self.tau if tau < np.inf)
-        return float((linearised + bound - rounding) / (np.abs(terms).sum() + 1e-30))
+        scale = np.abs(terms).sum() + 1e-30
+        scale += 0.1 * self.beta * self._squares(_normalised(plan)) if self.fused else 0
+        return float((linearised + bound - rounding) / scale)
 
 
 def _normalised(mass: Any) -> np.ndarray:

@@ -44,3 +44,13 @@ def test_it_solves_the_balanced_problem_whatever_tau_is():
     assert l1(relaxed.plan.sum(0), 1 / ACTIONS) < 1e-2
     assert not relaxed.converged
     assert solve(tau=0.1).value < relaxed.value - 0.05
+
+
+def test_it_solves_the_square_loss_too():
+    k_vw, k_v, k_w = kernels(dtype=float)
+    printed, default = (
+        uf.fused_gromov_wasserstein(1 - k_vw, k_v, k_w, 0.1, tol=1e-3, method=method)
+        for method in ("appendix", "badmm")
+    )
+    assert printed.converged
+    assert printed.value == pytest.approx(default.value.item(), rel=3e-3)

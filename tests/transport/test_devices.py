@@ -52,6 +52,15 @@ def test_an_export_gets_the_loops_of_its_own_platform():
     assert "dense<3>" in program("cuda") and "dense<3>" not in program("cpu")
 
 
+def test_vmap_accepts_a_batch_sharded_on_an_explicit_axis():
+    mesh = jax.sharding.AbstractMesh((2,), ("videos",), (jax.sharding.AxisType.Explicit,))
+    sharding = jax.NamedSharding(mesh, PartitionSpec("videos"))
+    batch = jax.ShapeDtypeStruct((4, 20, 8), "float32", sharding=sharding)
+    with jax.sharding.use_abstract_mesh(mesh):
+        values = jax.eval_shape(jax.vmap(lambda frames: loss(frames, "unroll")), batch)
+    assert values.sharding.spec == sharding.spec
+
+
 @pytest.mark.parametrize("grad", ["envelope", "implicit", "unroll"])
 def test_shard_map_accepts_it_and_adds_no_communication(grad):
     def slopes(frames):

@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -103,6 +103,45 @@ def test_the_envelope_refuses_the_gradient_of_the_plan(wrap):
 def test_second_derivatives_are_refused_rather_than_wrong():
     with pytest.raises(uf.InputError, match="unroll"):
         jax.eval_shape(jax.hessian(lambda beta: uf.solve(*kernels(), beta=beta).value), 0.5)
+
+
+def test_forward_mode_agrees_with_reverse_mode_and_never_gives_silent_zeros():
+    k_vw, k_v, k_w = kernels()
+
+    @partial(jax.jit, static_argnums=0)
+    def tangents(grad):
+        solve = partial(uf.solve, k_v=k_v, k_w=k_w, beta=0.5, epsilon=0.05, grad=grad)
+        return jax.jvp(lambda k_vw: solve(k_vw)[:3], (k_vw,), (TARGET,))
+
+    (plan, _, _), (plan_change, _, value_change) = tangents("envelope")
+    np.testing.assert_allclose(value_change, -0.5 * np.sum(plan * TARGET), rtol=1e-4)
+    assert np.isnan(plan_change).all()
+    loss = partial(plan_loss, beta=0.5, epsilon=0.05, grad="implicit")
+    expected = np.sum(jax.jit(jax.grad(loss))(k_vw) * TARGET)
+    np.testing.assert_allclose(np.sum(tangents("implicit")[1][0] * TARGET), expected, rtol=1e-3)
+
+
+def test_a_hessian_at_a_fixed_plan_needs_no_derivative_of_the_solver():
+    def loss(beta):
+        return beta**2 * jax.lax.stop_gradient(uf.solve(*kernels(), beta=beta).plan).sum()
+
+    assert jax.jit(jax.hessian(loss))(0.5) == pytest.approx(2, rel=1e-5)
+
+
+def test_a_solution_carried_through_scan_warm_starts_the_next():
+    k_vw, k_v, k_w = kernels()
+    first = uf.solve(*kernels(), **priors())
+
+    def loss(stack):
+        def step(last, k_vw):
+            solution = uf.solve(k_vw, k_v, k_w, init=last)
+            return solution, solution
+
+        solutions = jax.lax.scan(step, first, stack)[1]
+        return solutions.value.sum(), solutions.plan
+
+    gradient, plans = jax.jit(jax.grad(loss, has_aux=True))(np.stack([k_vw, k_vw**2]))
+    np.testing.assert_allclose(gradient, -0.9 * plans, atol=1e-7)
 
 
 def test_implicit_gradients_keep_no_memory_of_the_iterations():

@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import usfgw_jax as uf
+from experiments.solver.problems import rbf_kernels
 from experiments.solver.reference import Objective
 from tests.transport.cases import ACTIONS, asymmetric_kernels, codes, kernels, l1, padded, priors
 from usfgw_jax.transport.kernels import DENSE_FRAMES, frame_kernel, squared_distances
@@ -25,18 +26,36 @@ def expected_kernel(kernel, x, y, lag=0.0, bandwidth=0.7):
 @pytest.mark.parametrize("kernel", ["rbf", "cosine", "distance"])
 def test_distance_solves_the_kernels_of_its_codes_whatever_the_padding(kernel):
     frames, actions = codes(frames=20, actions=4)
-    k_vw = expected_kernel(kernel, frames, actions) * (-1 if kernel == "distance" else 1)
+    k_vw = expected_kernel(kernel, frames, actions)
     k_v = expected_kernel(kernel, frames, frames, 0.3 * lags(20) / 20)
     objective = Objective((k_vw, k_v, expected_kernel(kernel, actions, actions)), beta=0.5)
+    keywords = objective.keywords | padded(objective.kernels)[1]
+    if kernel == "distance":  # half the square loss is that of structures divided by its root
+        halved = (k_vw, *(structure / 2**0.5 for structure in objective.kernels[1:]))
+        objective = objective._replace(kernels=halved, fused=True)
 
     with_nan = (
         np.pad(x, ((0, n), (0, 0)), constant_values=np.nan) for x, n in ((frames, 4), (actions, 1))
     )
-    keywords = objective.keywords | padded(objective.kernels)[1]
     solution = uf.distance(*with_nan, bandwidth=0.7, order_weight=0.3, kernel=kernel, **keywords)
     plan = solution.plan[:20, :4]
     assert solution.value == pytest.approx(objective.value(plan), abs=1e-5)
     assert objective.gap(plan, solution.action_potential[:4]) < 1e-4
+
+
+def test_plain_distances_leave_a_remote_action_empty():
+    actions, wanted = np.array([[0, 0], [1, 0], [0, 1.5], [6, 6]]), np.repeat([0, 1, 2], 8)
+    frames = actions[wanted] + 0.05 * np.random.default_rng(0).normal(size=(24, 2))
+    plan = uf.distance(frames, actions, kernel="distance", beta=0.5).plan
+    assert (plan.argmax(1) == wanted).all() and plan[:, 3].sum() < 1e-3
+
+
+def test_the_default_bandwidth_follows_the_scale_of_the_codes():
+    frames, actions = codes()
+    bandwidth = cdist(frames, actions, "sqeuclidean").mean() / 2
+    expected = uf.solve(*rbf_kernels(frames, actions, bandwidth, order_weight=0)).plan
+    for scale in (1e-3, 1, 1e3):
+        assert l1(uf.distance(scale * frames, scale * actions).plan, expected) < 1e-3
 
 
 def test_gaussian_codes_are_compared_by_their_wasserstein_distance():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import usfgw_jax as uf
 from experiments.solver.reference import Objective
@@ -19,7 +20,7 @@ from tests.transport.cases import (
     padded,
     priors,
 )
-from usfgw_jax.transport.solve import solve_checked
+from usfgw_jax.transport.program import solve_checked
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 
@@ -80,9 +81,7 @@ def test_a_convex_problem_is_indifferent_to_order(objective, rows, columns):
 
 
 def test_varied_problems_converge_and_float64_confirms_it():
-    counts = outcomes(count=180, seed=7)
-    assert counts["converged, confirmed"] >= 179
-    assert counts["converged, refuted"] == counts["not finite"] == 0
+    assert outcomes(count=180, seed=7) == {"confirmed": 180}
 
 
 def test_tau_moves_the_action_marginal_and_the_default_keeps_every_frame():
@@ -166,6 +165,22 @@ def test_it_leaves_the_saddle_point_at_the_product_of_the_priors(epsilon):
     arrays, masks = padded((np.zeros((24, 4), "f"), blocks, np.eye(4, dtype="f")))
     solution = uf.solve(*arrays, beta=1, tau=EXACT, epsilon=epsilon, **masks)
     assert solution.value == pytest.approx(-1 / 4 + epsilon * np.log(4), abs=1e-3)
+
+
+def test_order_matters_only_where_it_is_said_to_mean_time():
+    blocks = np.kron(np.eye(ACTIONS), np.ones((5, 5)))[:FRAMES, :FRAMES].astype("f")
+    tie = np.zeros((FRAMES, ACTIONS), "f"), blocks, np.eye(ACTIONS, dtype="f")
+    for k_v, ordered in ((blocks, True), (uf.TemporalKernel(3.0), None)):
+        plan = uf.solve(tie[0], k_v, tie[2], beta=1, tau=EXACT, ordered=ordered).plan
+        assert (np.diff(plan.argmax(1)) >= 0).all()
+
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        points = rng.normal(size=(130, 3))
+        sphere = cdist(*[points / np.linalg.norm(points, axis=1, keepdims=True)] * 2)
+        order = rng.permutation(130)
+        plan = uf.solve(0 * sphere, sphere, sphere[order][:, order], beta=1, tau=EXACT).plan
+        assert (plan.argmax(0) == order).all()
 
 
 def test_stopping_early_is_reported():

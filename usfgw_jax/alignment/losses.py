@@ -11,7 +11,6 @@ from usfgw_jax.alignment.network import log_affinities
 from usfgw_jax.alignment.plans import Evidence, solve_video
 from usfgw_jax.errors import InputError
 from usfgw_jax.models.autoencoders import Codes
-from usfgw_jax.transport.kernels import BlockwiseKernel, frame_kernel, squared_distances
 from usfgw_jax.transport.solution import Solution
 
 
@@ -61,8 +60,6 @@ def cross_entropy(video: EncodedVideo, config: Config) -> jax.Array:
 def transport(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solution]:
     """The distance from the video to its set: Eq. 6, or Eq. 4 with `kernel="distance"`."""
     solution = _solve(video, video.action_codes, video.action_prior, config)
-    if config.kernel == "distance":
-        return solution.value + config.beta * _spread(video, solution, config), solution
     return solution.value, solution
 
 
@@ -82,22 +79,6 @@ def _solve(video: EncodedVideo, codes: Codes, prior: jax.Array, config: Config) 
     segment_steps = video.mask.sum() / (video.action_prior > 0).sum()
     evidence = Evidence(scores, video.mask, prior, segment_steps, video.frame_codes, codes)
     return solve_video(config, evidence)
-
-
-def _spread(video: EncodedVideo, solution: Solution, config: Config) -> jax.Array:
-    """The squares that Eq. 2 drops when it expands the Gromov-Wasserstein distance.
-
-    They do not change the plan, but without them Eq. 4 falls without bound as the codes fly apart.
-    """
-    plan = jax.lax.stop_gradient(solution.plan)
-    frames = frame_kernel(
-        video.frame_codes, order_weight=config.order_weight, kernel="distance", mask=video.mask
-    )
-    if isinstance(frames, BlockwiseKernel):
-        frames = frames.rows(frames.points, frames.times)
-    actions = squared_distances(video.action_codes, video.action_codes)
-    frame_mass, action_mass = plan.sum(1), plan.sum(0)
-    return (frame_mass @ frames**2 @ frame_mass + action_mass @ actions**2 @ action_mass) / 2
 
 
 LOSSES: dict[str, Loss] = {

@@ -1,6 +1,5 @@
 """`solve_many`: problems of differing sizes, padded to a few shapes and solved in batches."""
 
-import inspect
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -9,28 +8,16 @@ from typing import Any
 
 import jax
 import numpy as np
-from scipy.linalg import issymmetric
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.runtime.batching import Padded, map_ragged
-from usfgw_jax.transport.arrays import is_traced
-from usfgw_jax.transport.operators import DenseKernel, TemporalKernel, is_operator
+from usfgw_jax.transport.arrays import Arrays, check_arrays, is_traced
+from usfgw_jax.transport.operators import DenseKernel, TemporalKernel, is_operator, is_symmetric
+from usfgw_jax.transport.program import Mode, solve_checked
 from usfgw_jax.transport.solution import Solution, Status
-from usfgw_jax.transport.solve import (
-    Arrays,
-    Mode,
-    check_arrays,
-    pack_settings,
-    solve,
-    solve_checked,
-)
+from usfgw_jax.transport.solve import solver_settings
 
 logger = logging.getLogger(__name__)
-
-_SETTINGS = {
-    name: inspect.signature(solve).parameters[name].default
-    for name in inspect.signature(pack_settings).parameters
-}
 
 
 def solve_many(
@@ -39,18 +26,28 @@ def solve_many(
     frame_prior: Sequence[Any] | None = None,
     action_prior: Sequence[Any] | None = None,
     init: Sequence[Any] | None = None,
+    ordered: bool | None = None,
     **keywords: Any,
 ) -> list[Solution]:
     """Solve each `(k_vw, k_v, k_w)`, and return the solutions in order, as NumPy arrays.
 
-    It takes the keywords of `solve`, with priors and `init` as lists, one entry a problem.
-    A problem whose kernels are not finite gets `Status.FAILED`, and the rest are solved.
+    Args:
+        problems: Each as for `solve`. Their sizes may differ.
+        frame_prior: A list with one entry a problem, like `action_prior` and `init`.
+        ordered: As for `solve`, like every other keyword, and the same for all problems.
+
+    Returns:
+        A `Solution` for each problem. One whose kernels are not finite gets `Status.FAILED`, and
+        the rest are solved.
+
+    Example:
+        >>> problems = [(np.eye(n, 2), np.eye(n), np.eye(2)) for n in (3, 5)]
+        >>> [solution.plan.shape for solution in uf.solve_many(problems)]
+        [(3, 2), (5, 2)]
     """
-    if unknown := keywords.keys() - _SETTINGS.keys():
-        raise TypeError(f"solve_many got an unexpected keyword: {', '.join(sorted(unknown))}")
-    mode, numbers = pack_settings(**_SETTINGS | keywords)
+    mode, numbers = solver_settings(keywords)
     checked = _check_problems(
-        problems, frame_prior=frame_prior, action_prior=action_prior, init=init
+        problems, ordered, frame_prior=frame_prior, action_prior=action_prior, init=init
     )
     if is_traced((numbers, checked)):
         raise InputError("solve_many runs on the host. Under jit or grad, pad and vmap solve.")
@@ -67,7 +64,9 @@ def solve_many(
     return [solved[index] for index in range(len(checked))]
 
 
-def _check_problems(problems: Sequence[Any], **lists: Sequence[Any] | None) -> list[Arrays]:
+def _check_problems(
+    problems: Sequence[Any], ordered: bool | None, **lists: Sequence[Any] | None
+) -> list[Arrays]:
     problems = list(problems)
     for name, entries in lists.items():
         if entries is not None and len(entries) != len(problems):
@@ -81,7 +80,7 @@ def _check_problems(problems: Sequence[Any], **lists: Sequence[Any] | None) -> l
             if not isinstance(kernels, tuple | list) or len(kernels) != 3:
                 raise InputError("it must be a tuple (k_vw, k_v, k_w).")
             k_vw, k_v, k_w = kernels
-            checked.append(check_arrays(k_vw, k_v, k_w, **own))
+            checked.append(check_arrays(k_vw, k_v, k_w, ordered=ordered, **own))
         except InputError as error:
             raise InputError(f"Problem {index}: {error}") from None
     return checked
@@ -89,32 +88,49 @@ def _check_problems(problems: Sequence[Any], **lists: Sequence[Any] | None) -> l
 
 def _kind(problem: Arrays) -> Hashable:
     """Problems of one kind can share a batch."""
-    form: Hashable = None
-    if is_operator(problem.k_v):
-        leaves, structure = jax.tree.flatten(problem.k_v)
-        form = structure, tuple(map(np.shape, leaves)), _can_pad(problem) or len(problem.k_vw)
-    return form, problem.start is None
+
+    def form(kernel: Any, size: int) -> Hashable:
+        if _is_matrix(kernel):
+            return is_symmetric(kernel)
+        leaves, structure = jax.tree.flatten(kernel)
+        return structure, tuple(map(np.shape, leaves)), _can_pad(kernel) or size
+
+    kernels = tuple(map(form, problem[1:3], problem.k_vw.shape))
+    return kernels, problem.start is None, problem.ordered is None
 
 
-def _can_pad(problem: Arrays) -> bool:
+def _is_matrix(kernel: Any) -> bool:
+    return isinstance(kernel, DenseKernel) or not is_operator(kernel)
+
+
+def _can_pad(kernel: Any) -> bool:
     """Any other operator knows its own size."""
-    return not is_operator(problem.k_v) or isinstance(problem.k_v, TemporalKernel)
+    return _is_matrix(kernel) or isinstance(kernel, TemporalKernel)
+
+
+def _padded_kernel(kernel: Any, prior: Any, size: int) -> Any:
+    if not is_operator(kernel):
+        real = np.asarray(prior) > 0
+        kernel = DenseKernel(kernel if real.all() else np.where(np.outer(real, real), kernel, 0))
+    if not isinstance(kernel, DenseKernel):
+        return kernel
+    matrix: Any = Padded(kernel.matrix, size, size)
+    return DenseKernel(matrix, kernel.symmetric)
 
 
 def _solve_alike(mode: Mode, numbers: Any, problems: list[Arrays]) -> list[Solution]:
-    problems = [_with_host_kernel(problem) for problem in problems]
-    symmetric = all(not is_operator(p.k_v) and issymmetric(p.k_v) for p in problems)
-
     def load(index: int, frames: int, actions: int) -> Arrays:
-        k_vw, k_v, k_w, frame_prior, action_prior, start = problem = problems[index]
-        frames = frames if _can_pad(problem) else len(k_vw)
+        k_vw, k_v, k_w, frame_prior, action_prior, start, ordered = problems[index]
+        frames = frames if _can_pad(k_v) else len(frame_prior)
+        actions = actions if _can_pad(k_w) else len(action_prior)
         return Arrays(
             Padded(k_vw, frames, actions),
-            k_v if is_operator(k_v) else DenseKernel(Padded(k_v, frames, frames), symmetric),  # type: ignore[arg-type]
-            Padded(k_w, actions, actions),
+            _padded_kernel(k_v, frame_prior, frames),
+            _padded_kernel(k_w, action_prior, actions),
             Padded(frame_prior, frames),
             Padded(action_prior, actions),
             start and (Padded(start[0], frames, actions), Padded(start[1], actions)),
+            ordered,
         )
 
     def trim(index: int, solution: Solution) -> Solution:
@@ -124,26 +140,10 @@ def _solve_alike(mode: Mode, numbers: Any, problems: list[Arrays]) -> list[Solut
         return Solution._make((*plans, *scalars, potential[:actions]))
 
     sizes = [problem.k_vw.shape for problem in problems]
+    ladder = {"max_shapes": 4, "sizes_per_octave": 8, "shortest": 8}
     return map_ragged(
-        _solver(mode),
-        numbers,
-        sizes,
-        load,
-        trim,
-        max_shapes=4,
-        sizes_per_octave=8,
-        shortest=8,
-        power=1.5,
+        _solver(mode), numbers, sizes, load, trim, power=1.5, together=False, **ladder
     )
-
-
-def _with_host_kernel(problem: Arrays) -> Arrays:
-    """Make a dense `k_v` a NumPy array of at least float32, with any padding of its own cleared."""
-    if is_operator(problem.k_v):
-        return problem
-    k_v = np.asarray(problem.k_v, np.float64 if problem.k_v.dtype == np.float64 else np.float32)
-    real = np.asarray(problem.frame_prior) > 0
-    return problem._replace(k_v=k_v if real.all() else np.where(np.outer(real, real), k_v, 0))
 
 
 @cache

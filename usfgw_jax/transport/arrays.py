@@ -1,6 +1,6 @@
 """Refuse bad arrays: their shapes always, and their values where they are not traced."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,8 +8,23 @@ import numpy as np
 from jax import Array
 
 from usfgw_jax.errors import InputError
-from usfgw_jax.transport.checks import WEIGHT, Rule
-from usfgw_jax.transport.operators import is_operator
+from usfgw_jax.transport.checks import WEIGHT, Rule, check_number
+from usfgw_jax.transport.operators import DenseKernel, LowRankKernel, TemporalKernel, is_operator
+from usfgw_jax.transport.solution import Solution
+
+
+class Arrays(NamedTuple):
+    """One problem's own arguments, checked."""
+
+    k_vw: Any
+    k_v: Any
+    k_w: Any
+    frame_prior: Any
+    action_prior: Any
+    start: tuple[Any, Any] | None
+    """The logarithm of a plan, and the actions' potential."""
+    ordered: Any
+    """Whether order means time. None says that it is known to, before any trace."""
 
 
 def is_traced(tree: Any) -> bool:
@@ -70,11 +85,52 @@ def check_prior_values(name: str, prior: Any) -> None:
         raise InputError(f"{name} needs a positive entry for each problem: a zero marks padding.")
 
 
-def check_kernels(k_vw: Any, k_v: Any, k_w: Any) -> tuple[Any, Any, Any]:
+def check_kernel(name: str, kernel: Any, size: int, reason: str, padded: bool) -> Any:
+    if not is_operator(kernel):
+        matrix = check_shape(name, kernel, (size, size), reason)
+        # Without padding to clear, a large matrix is spared a copy.
+        return matrix if padded else DenseKernel(matrix)
+    if isinstance(kernel, DenseKernel):
+        return DenseKernel(check_shape(name, kernel.matrix, (size, size), reason), kernel.symmetric)
+    if isinstance(kernel, LowRankKernel):
+        shape = size, *np.shape(kernel.left)[-1:]
+        for factor in (kernel.left, kernel.right):
+            check_shape(f"Each factor of {name}", factor, shape, reason)
+    elif any(leaf is kernel for leaf in jax.tree.leaves(kernel)):
+        raise InputError(f"A matrix-free {name} must be a pytree, such as a NamedTuple.")
+    return kernel
+
+
+def check_start(init: Any, shape: tuple[int, ...]) -> tuple[Any, Any] | None:
+    if init is None:
+        return None
+    if isinstance(init, Solution):
+        return check_shape("init", init.log_plan, shape, "as the plan has"), init.action_potential
+    plan = check_shape("init", init, shape, "as the plan has")
+    check_values("init", plan, WEIGHT)
+    with np.errstate(divide="ignore"):
+        return (jnp if is_traced(plan) else np).log(plan), np.zeros(shape[1], np.float32)
+
+
+def check_order(ordered: Any, kernel: Any) -> Any:
+    if ordered is None:
+        ordered = isinstance(kernel, TemporalKernel)
+    check_number("ordered", ordered, ("true or false", lambda x: x in (0, 1)))
+    return ordered if is_traced(ordered) else None if ordered else np.False_
+
+
+def check_arrays(
+    k_vw: Any, k_v: Any, k_w: Any, frame_prior: Any, action_prior: Any, init: Any, ordered: Any
+) -> Arrays:
+    """The arguments of `solve`."""
     k_vw = check_matrix("k_vw", k_vw, "frames by actions")
     (frames, actions), reason = k_vw.shape, f"as k_vw has shape {k_vw.shape}"
-    if not is_operator(k_v):
-        k_v = check_shape("k_v", k_v, (frames, frames), reason)
-    elif any(leaf is k_v for leaf in jax.tree.leaves(k_v)):
-        raise InputError("A matrix-free k_v must be a pytree, such as a NamedTuple.")
-    return k_vw, k_v, check_shape("k_w", k_w, (actions, actions), reason)
+    return Arrays(
+        k_vw,
+        check_kernel("k_v", k_v, frames, reason, padded=frame_prior is not None),
+        check_kernel("k_w", k_w, actions, reason, padded=action_prior is not None),
+        check_prior("frame_prior", frame_prior, frames),
+        check_prior("action_prior", action_prior, actions),
+        check_start(init, k_vw.shape),
+        check_order(ordered, k_v),
+    )

@@ -1,6 +1,6 @@
 """Kernels on latent codes: Eq. 12, its cosine and plain-distance variants, and the order term."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import jax
@@ -35,7 +35,21 @@ def squared_distances(left: Codes, right: Codes) -> Array:
 
 
 def rbf_kernel(left: Codes, right: Codes, bandwidth: ArrayLike) -> Array:
-    """`exp(-squared distance / bandwidth)`, [N, M]."""
+    """`exp(-squared distance / bandwidth)`: Eq. 12 of the US-FGW paper.
+
+    Args:
+        left: [N, D] points, or a tuple (mean, deviation) of diagonal Gaussians, whose distance is
+            the 2-Wasserstein distance.
+        right: [M, D], of the same kind.
+        bandwidth: In units of squared distance.
+
+    Returns:
+        The [N, M] kernel.
+
+    Example:
+        >>> uf.rbf_kernel(np.zeros((1, 2)), np.zeros((2, 2)), 1.0).tolist()
+        [[1.0, 1.0]]
+    """
     return jnp.exp(-squared_distances(left, right) / bandwidth)
 
 
@@ -70,11 +84,12 @@ class BlockwiseKernel:
     """[I]: the order term is the difference of two frames' times."""
     bandwidth: ArrayLike
     kernel: KernelName = field(metadata={"static": True})
+    power: int = field(default=1, metadata={"static": True})
     symmetric = True
 
     def rows(self, points: Array, times: Array) -> Array:
         lag = jnp.abs(times[:, None] - self.times)
-        return compare(self.kernel, points, self.points, self.bandwidth, lag)
+        return compare(self.kernel, points, self.points, self.bandwidth, lag) ** self.power
 
     def apply(self, x: Array) -> Array:
         @jax.checkpoint
@@ -86,6 +101,9 @@ class BlockwiseKernel:
         return lax.map(row_product, (self.points, self.times), batch_size=block)
 
     apply_transposed = apply
+
+    def squared(self) -> "BlockwiseKernel":
+        return replace(self, power=2 * self.power)
 
 
 def frame_kernel(

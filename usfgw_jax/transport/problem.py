@@ -9,26 +9,14 @@ from jax import Array, lax
 from usfgw_jax.errors import InputError
 from usfgw_jax.transport.numerics import (
     TINY,
-    column_peaks,
-    column_totals,
     divergence,
     log_sum_exp,
     masked_log,
     matmul,
+    scatter_signs,
+    shifted_logits,
 )
-from usfgw_jax.transport.operators import DenseKernel, FrameKernel, is_operator
-
-
-class Inputs(NamedTuple):
-    """The differentiable arguments of `solve`, as the user gave them."""
-
-    k_vw: Array
-    k_v: Array | FrameKernel
-    k_w: Array
-    frame_prior: Array
-    action_prior: Array
-    weights: Array
-    """`beta`, the frames' `tau`, the actions' `tau` and `epsilon`."""
+from usfgw_jax.transport.operators import DenseKernel, Kernel, is_symmetric
 
 
 class Marginal(NamedTuple):
@@ -71,21 +59,10 @@ class Marginal(NamedTuple):
         # The gradient divides by the product of the prior and the floor, which must not underflow.
         return jnp.log(mass / jnp.where(self.prior > 0, self.prior, 1) + 1e-18)
 
-    def logits(self, scores: Array, temperature: Array) -> tuple[Array, Array]:
-        """`(scores - peaks) / temperature` and the peaks, so that no column's `weigh` overflows.
-
-        The peaks come off before the division, as large logits would be too coarse in float32.
-        """
-        peaks = column_peaks(scores + temperature * self.log_prior[:, None])
-        return jnp.minimum((scores - peaks) / temperature, 100), peaks
-
     def wanted(self, potential: Array, weight: Array) -> Array:
         """The log ratio that a KL term of this weight asks for at this potential."""
-        logits, _ = self.logits(potential[:, None], weight + TINY)
-        return self.rescale(jnp.where(self.exact, 0, logits[:, 0]))
-
-    def weigh(self, logits: Array) -> Array:
-        return jnp.exp(logits + self.log_prior[:, None])
+        logits, _ = shifted_logits(potential, self.log_prior, weight + TINY)
+        return self.rescale(jnp.where(self.exact, 0, logits))
 
     def penalties(self, mass: Array, log_ratio: Array) -> Array:
         """The term, entry by entry."""
@@ -102,78 +79,142 @@ class Plan(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """The inputs with their priors normalised, their padding cleared and `beta` folded in."""
+    """The arguments of a solve, with their priors normalised and their padding cleared."""
 
     linear: Array
-    k_v: FrameKernel
-    k_w: Array
+    """[J, I]: the linear term's gain, weighted."""
+    k_v: Kernel
+    k_w: Kernel
+    structure_weight: Array
     frames: Marginal
     actions: Marginal
-    beta: Array
     epsilon: Array
+    squares: tuple[Kernel, Kernel] | None = None
+    """For the square loss, the symmetric parts of both kernels' elementwise squares."""
+    allowed: Array | None = None
+    """[J, I]: false for a pair that may get no mass."""
+    symmetric: Array | None = None
+    """Whether `k_v` was found to be symmetric. Its derivative need not be."""
 
-    @classmethod
-    def create(cls, inputs: Inputs) -> "Problem":
-        beta, tau_frames, tau_actions, epsilon = inputs.weights
-        frames, actions = inputs.frame_prior > 0, inputs.action_prior > 0
-        k_v = inputs.k_v
-        if not is_operator(k_v):
-            k_v = DenseKernel(jnp.where(frames[:, None] & frames, k_v, 0))
-        return cls(
-            linear=(1 - beta) * jnp.where(actions[:, None] & frames, inputs.k_vw.T, 0),
-            k_v=k_v,
-            k_w=beta * jnp.where(actions[:, None] & actions, inputs.k_w, 0),
-            frames=Marginal.create(inputs.frame_prior, tau_frames),
-            actions=Marginal.create(inputs.action_prior, tau_actions),
-            beta=beta,
-            epsilon=epsilon,
-        )
+    @property
+    def log_choice_prior(self) -> Array:
+        """[J, 1] or [J, I]: the logarithm of the actions' prior, for the pairs that are allowed."""
+        log_prior = self.actions.log_prior[:, None]
+        return log_prior if self.allowed is None else jnp.where(self.allowed, log_prior, -jnp.inf)
 
     def log_mass(self, plan: Plan) -> Array:
-        log_frame_mass = plan.frames + self.frames.log_prior
-        return plan.choices + self.actions.log_prior[:, None] + log_frame_mass
+        return plan.choices + self.log_choice_prior + (plan.frames + self.frames.log_prior)
 
     def mass(self, plan: Plan) -> Array:
         return jnp.exp(self.log_mass(plan))
 
     def plan_from(self, log_mass: Array) -> Plan:
         """Normalise a [J, I] plan from elsewhere, and lift its zeros so that they can grow."""
-        log_priors = self.actions.log_prior[:, None] + self.frames.log_prior
+        log_priors = self.log_choice_prior + self.frames.log_prior
         ratio = jnp.where(log_priors > -jnp.inf, jnp.maximum(log_mass - log_priors, -80), 0)
-        frames = log_sum_exp(ratio + self.actions.log_prior[:, None])
+        frames = log_sum_exp(ratio + self.log_choice_prior)
         return Plan(ratio - frames, self.frames.normalise(frames))
 
     def forward(self, mass: Array) -> Array:
-        """`beta Kv T Kw'`."""
-        return matmul(self.k_w, _product(self.k_v.apply, mass))
+        """`Kv T Kw'`, weighted."""
+        return self._across_actions(_product(self.k_v.apply, mass.T).T, 1, 0)
 
     def backward(self, mass: Array) -> Array:
-        """`beta Kv' T Kw`."""
-        return matmul(self.k_w.T, _product(self.k_v.apply_transposed, mass))
+        """`Kv' T Kw`, weighted."""
+        return self._across_actions(_product(self.k_v.apply_transposed, mass.T).T, 0, 1)
 
     def gain(self, mass: Array) -> Array:
-        """Minus the gradient of the two kernel terms."""
-        if getattr(self.k_v, "symmetric", False):
-            return self.linear + self._replace(k_w=self.k_w + self.k_w.T).backward(mass)
-        return self.linear + self.forward(mass) + self.backward(mass)
+        """Minus the gradient of the linear and quadratic terms."""
+        back = _product(self.k_v.apply_transposed, mass.T).T
 
-    def frame_terms(self, plan: Plan, mass: Array, structure: Array) -> list[Array]:
-        """Each frame's linear, quadratic and KL terms, given `backward(mass)` or its like."""
-        entropy = column_totals(mass * (plan.choices + plan.frames))
-        penalties = self.frames.penalties(self.frames.mass(plan.frames), plan.frames)
-        linear, quadratic = -column_totals(mass * self.linear), -column_totals(mass * structure)
-        return [linear, quadratic, penalties + self.epsilon * entropy]
+        def if_asymmetric() -> Array:
+            return self.forward(mass) + self._across_actions(back, 0, 1)
 
-    def action_term(self, action_mass: Array) -> Array:
-        return self.actions.penalties(action_mass, self.actions.log_ratio(action_mass)).sum()
+        if is_symmetric(self.k_v):
+            cross = self._across_actions(back, 1, 1)
+        elif self.symmetric is None:
+            cross = if_asymmetric()
+        else:
+            cross = lax.cond(
+                self.symmetric, lambda: self._across_actions(back, 1, 1), if_asymmetric
+            )
+        if self.squares is None:
+            return self.linear + cross
+        frames, actions = self.square_terms(mass.sum(0), mass.sum(1))
+        return self.linear + (cross - frames - actions[:, None])
+
+    def product_gain(self) -> Array:
+        """The quadratic term's gain at the product of the priors, where it has low rank."""
+        a, b = self.frames.prior, self.actions.prior
+        cross = _vector_product(self.k_w.apply, b)[:, None] * _vector_product(self.k_v.apply, a)
+        if is_symmetric(self.k_v) and is_symmetric(self.k_w):
+            cross *= 2
+        else:
+            actions = _vector_product(self.k_w.apply_transposed, b)
+            cross += actions[:, None] * _vector_product(self.k_v.apply_transposed, a)
+        frames, actions = self.square_terms(a, b)
+        return self.structure_weight * cross - frames - actions[:, None]
+
+    def square_terms(self, frame_mass: Array, action_mass: Array) -> tuple[Array, Array]:
+        """The gradient of the square loss's two marginal terms."""
+        if self.squares is None:
+            return jnp.zeros_like(frame_mass), jnp.zeros_like(action_mass)
+        frames, actions = self.squares
+        return (
+            self.structure_weight * _vector_product(frames.apply, frame_mass),
+            self.structure_weight * _vector_product(actions.apply, action_mass),
+        )
+
+    def square_value(self, frame_mass: Array, action_mass: Array) -> Array:
+        frames, actions = self.square_terms(frame_mass, action_mass)
+        return (jnp.sum(frames * frame_mass) + jnp.sum(actions * action_mass)) / 2
+
+    def test_symmetry(self) -> "Problem":
+        """Compare a dense `k_v` with its transpose on a scattered vector, to within rounding."""
+        if is_symmetric(self.k_v) or not isinstance(self.k_v, DenseKernel):
+            return self
+        prior = self.frames.prior
+        probe = (1 + scatter_signs(jnp.ones(1), prior)[0]) * (prior > 0)
+        left, right = matmul(probe, self.k_v.matrix), matmul(self.k_v.matrix, probe)
+        rounding = 32 * jnp.finfo(left.dtype).eps * jnp.abs(left).max()
+        return self._replace(symmetric=jnp.abs(left - right).max() <= rounding)
+
+    def penalty(self, plan: Plan, mass: Array, action_mass: Array) -> Array:
+        """The three KL terms."""
+        frame_mass = self.frames.mass(plan.frames)
+        frames = self.frames.penalties(frame_mass, plan.frames)
+        actions = self.actions.penalties(action_mass, self.actions.log_ratio(action_mass))
+        entropy = self.epsilon * jnp.sum(mass * plan.choices)
+        return jnp.sum(frames + self.epsilon * frame_mass * plan.frames) + actions.sum() + entropy
+
+    def kernel_terms(self, mass: Array) -> Array:
+        """The linear and quadratic terms."""
+        value = -jnp.sum(mass * (self.linear + self.backward(mass)))
+        return (
+            value if self.squares is None else value + self.square_value(mass.sum(0), mass.sum(1))
+        )
 
     def value(self, plan: Plan, mass: Array) -> Array:
-        frame_terms = self.frame_terms(plan, mass, self.backward(mass))
-        return jnp.sum(sum(frame_terms)) + self.action_term(mass.sum(1))
+        return self.kernel_terms(mass) + self.penalty(plan, mass, mass.sum(1))
+
+    def _across_actions(self, x: Array, plain: int, transposed: int) -> Array:
+        """`(plain Kw + transposed Kw') @ x`, weighted."""
+        k_w, weight = self.k_w, self.structure_weight
+        if isinstance(k_w, DenseKernel):
+            parts = [k_w.matrix] * plain + [k_w.matrix.T] * transposed
+            return matmul(weight * sum(parts[1:], parts[0]), x)
+        if is_symmetric(k_w):
+            return (plain + transposed) * weight * _product(k_w.apply, x)
+        products = [k_w.apply] * plain + [k_w.apply_transposed] * transposed
+        return weight * sum(_product(apply, x) for apply in products)
 
 
-def _product(apply: Callable[[Array], Array], mass: Array) -> Array:
-    product = apply(mass.T)
-    if product.shape != mass.T.shape:
-        raise InputError(f"k_v must keep the shape {mass.T.shape}, but returned {product.shape}.")
-    return product.T.astype(mass.dtype)
+def _product(apply: Callable[[Array], Array], x: Array) -> Array:
+    product = apply(x)
+    if product.shape != x.shape:
+        raise InputError(f"A kernel must keep the shape {x.shape}, but returned {product.shape}.")
+    return product.astype(x.dtype)
+
+
+def _vector_product(apply: Callable[[Array], Array], x: Array) -> Array:
+    return _product(apply, x[:, None])[:, 0]

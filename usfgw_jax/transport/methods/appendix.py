@@ -38,7 +38,9 @@ class Memory(NamedTuple):
     actions: Side
 
 
-def start(problem: Problem, warm: Iterate | None, tol: Array) -> tuple[Iterate, Memory]:
+def start(
+    problem: Problem, warm: Iterate | None, tol: Array, ordered: Array | None
+) -> tuple[Iterate, Memory]:
     zeros = jnp.zeros_like(problem.linear)
     plan = problem.plan_from(zeros) if warm is None else warm.plan
     actions = problem.actions.log_ratio(problem.mass(plan).sum(1))
@@ -57,7 +59,7 @@ def step(problem: Problem, iterate: Iterate, memory: Memory, tol: Array) -> tupl
     # Eq. 14
     split_gain = problem.linear + problem.forward(mass_of(memory.split))
     logits = split_gain - memory.multiplier + memory.split
-    plan = Plan(logits - log_sum_exp(logits + actions.log_prior[:, None]), memory.frames.log_ratio)
+    plan = Plan(logits - log_sum_exp(logits + problem.log_choice_prior), memory.frames.log_ratio)
     mass = problem.mass(plan)
 
     # Eq. 15
@@ -67,4 +69,6 @@ def step(problem: Problem, iterate: Iterate, memory: Memory, tol: Array) -> tupl
 
     multiplier = memory.multiplier + mass - mass_of(split)
     sides = memory.frames.update(frames), memory.actions.update(actions)
+    # The marginals are fixed, so the square loss's marginal terms move the potential alone.
+    potential -= problem.square_terms(mass.sum(0), mass.sum(1))[1]
     return Iterate.examine(problem, plan, potential), Memory(split, multiplier, *sides)

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from usfgw_jax.transport.numerics import TINY, column_totals, divergence
+from usfgw_jax.transport.numerics import TINY, column_totals, divergence, shifted_logits
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
+
+_SQUARES_IN_SCALE = 0.1
+"""The square loss can cancel to zero, so this share of its marginal terms counts as scale too."""
 
 
 class Certificate(NamedTuple):
@@ -15,6 +18,8 @@ class Certificate(NamedTuple):
     """The sum of the sizes of the objective's terms."""
     gap: Array
     """Relative to `scale`."""
+    lagrangian: Array
+    """The value, corrected to first order for the error in an exact marginal."""
     marginal_error: Array
     """L1, of an exact action marginal. An exact frame marginal holds by construction."""
 
@@ -45,15 +50,17 @@ class Iterate(NamedTuple):
         # NaN if the prior is no distribution, so that such a problem fails without a step.
         unknown = jnp.inf + lax.stop_gradient(problem.frames.prior[0])
         return cls(
-            plan, problem.mass(plan), jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 4)
+            plan, problem.mass(plan), jnp.zeros_like(gain[:, 0]), gain, Certificate(*[unknown] * 5)
         )
 
 
 def frame_potential(problem: Problem, gain: Array, potential: Array) -> Array:
     """Each frame's best gain net of the actions' potential: a soft maximum if there is entropy."""
-    temperature = problem.epsilon + TINY
-    logits, peak = problem.actions.logits(gain - potential[:, None], temperature)
-    return peak + problem.epsilon * jnp.log(column_totals(problem.actions.weigh(logits)))
+    log_prior = problem.log_choice_prior
+    logits, peak = shifted_logits(gain - potential[:, None], log_prior, problem.epsilon + TINY)
+    # Without entropy a last digit, which two fused kernels may round differently, is a huge logit.
+    totals = jnp.clip(column_totals(jnp.exp(logits + log_prior)), TINY, 1 / TINY)
+    return peak + problem.epsilon * jnp.log(totals)
 
 
 def _certify(
@@ -69,24 +76,26 @@ def _certify(
         return jnp.maximum(parts - rounding**2 * mass, 0)
 
     best = frame_potential(problem, gain, potential)
-    regret = column_totals(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices))
+    regret = jnp.sum(mass * (best - (gain - potential[:, None]) + epsilon * plan.choices))
     weight = frames.tau + epsilon
     wanted = frames.wanted(best, weight)
-    frame_gap = regret + weight * imbalance(frames, frames.mass(plan.frames), plan.frames, wanted)
-    frame_terms = problem.frame_terms(plan, mass, (gain - problem.linear) / 2)
+    frame_gap = weight * imbalance(frames, frames.mass(plan.frames), plan.frames, wanted).sum()
 
     masses = mass.sum(1)
     excess = jnp.where(actions.exact, masses - actions.prior, 0)
     wanted = actions.wanted(potential, actions.tau)
     action_gap = actions.tau * imbalance(actions, masses, actions.log_ratio(masses), wanted)
-    noise = rounding * masses * (epsilon + jnp.abs(potential))
+    noise = rounding / 4 * masses * (epsilon + jnp.abs(potential))
 
-    # One reduction a side: on a CPU each is compiled on its own.
-    frame_gap, linear, quadratic, penalty = jnp.stack([frame_gap, *frame_terms]).sum(1)
+    # One reduction for the three: on a CPU each is compiled on its own.
     action_gap, overdraft, marginal_error = jnp.stack(
         [action_gap - noise, excess * potential, jnp.abs(excess)]
     ).sum(1)
-    penalty += problem.action_term(masses)
+    linear, quadratic = -jnp.sum(mass * problem.linear), jnp.sum(mass * (problem.linear - gain)) / 2
+    penalty = problem.penalty(plan, mass, masses)
     scale = jnp.abs(linear) + jnp.abs(quadratic) + jnp.abs(penalty) + TINY
-    gap = jnp.maximum(frame_gap + action_gap + jnp.abs(overdraft), 0)
-    return Certificate(linear + quadratic + penalty, scale, gap / scale, marginal_error)
+    if problem.squares is not None:
+        scale += _SQUARES_IN_SCALE * problem.square_value(frames.mass(plan.frames), masses)
+    gap = jnp.maximum(regret + frame_gap + action_gap + jnp.abs(overdraft), 0)
+    value = linear + quadratic + penalty
+    return Certificate(value, scale, gap / scale, value + overdraft, marginal_error)

@@ -23,6 +23,8 @@ class Controls(NamedTuple):
     max_iterations: Array
     start: tuple[Array, Array] | None
     """The logarithm of an [I, J] plan, and the actions' potential."""
+    ordered: Array | None
+    """Whether the order of the points means time. None says yes, and spares the other start."""
 
 
 class _State(NamedTuple):
@@ -30,6 +32,8 @@ class _State(NamedTuple):
     memory: Any
     iterations: Array
     certified_steps: Array
+    receding: Array
+    """The gap is not known to shrink: near a saddle point it is small, but grows."""
 
 
 def run_to_convergence(
@@ -40,9 +44,12 @@ def run_to_convergence(
     def unfinished(state: _State) -> Array:
         certificate = state.iterate.certificate
         polished = state.certified_steps >= extra_steps if extra_steps else True
-        settled = (certificate.holds(controls.tol) & polished) | jnp.isnan(certificate.gap)
-        return ~settled & (state.iterations < controls.max_iterations)
+        settled = certificate.holds(controls.tol) & polished & ~state.receding
+        return ~(settled | jnp.isnan(certificate.gap)) & (
+            state.iterations < controls.max_iterations
+        )
 
+    problem = problem.test_symmetry()
     state = repeat(
         unfinished,
         lambda state: _step(method, problem, controls, state),
@@ -68,17 +75,22 @@ def _start(method: Method, problem: Problem, controls: Controls) -> _State:
     if controls.start is not None:
         log_plan, potential = lax.stop_gradient(controls.start)
         warm = Iterate.examine(problem, problem.plan_from(log_plan.T), potential)
-    iterate, memory = _METHODS[method].start(problem, warm, controls.tol)
+    iterate, memory = _METHODS[method].start(problem, warm, controls.tol, controls.ordered)
     # The certificate assumes a plan that a step has made, so even a warm start takes one.
     certificate = iterate.certificate._replace(marginal_error=jnp.full_like(controls.tol, jnp.inf))
-    state = _State(iterate._replace(certificate=certificate), memory, jnp.int32(0), jnp.int32(0))
+    iterate = iterate._replace(certificate=certificate)
+    state = _State(iterate, memory, jnp.int32(0), jnp.int32(0), jnp.bool_(True))
     return varying_like((problem, controls), state)
 
 
 def _step(method: Method, problem: Problem, controls: Controls, state: _State) -> _State:
     iterate, memory = _METHODS[method].step(problem, state.iterate, state.memory, controls.tol)
-    held = state.iterate.certificate.holds(controls.tol)
-    return _State(iterate, memory, state.iterations + 1, state.certified_steps + held)
+    old, new = state.iterate.certificate, iterate.certificate
+    held = old.holds(controls.tol)
+    # Rounding moves the gap of a plan that has come to rest, so a fall of the value must agree.
+    fell = old.value - new.value > 8 * jnp.finfo(new.value.dtype).eps * new.scale
+    receding = jnp.isinf(old.gap) | ((new.gap > old.gap) & fell)
+    return _State(iterate, memory, state.iterations + 1, state.certified_steps + held, receding)
 
 
 def _report(problem: Problem, controls: Controls, state: _State) -> Solution:

@@ -6,17 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import zero_from_primal
-from jax.scipy.linalg import cho_factor, cho_solve
 
-from usfgw_jax.transport.methods.certificate import Iterate
+from usfgw_jax.transport.methods.hessian import Hessian, solve_definite
 from usfgw_jax.transport.methods.scaling import Search, column_sums, find_shift, row_masses
-from usfgw_jax.transport.numerics import TINY, matmul
+from usfgw_jax.transport.numerics import TINY, shifted_logits
 from usfgw_jax.transport.problem import Marginal, Plan, Problem
 
 _NEWTON_STEPS = 10
 _NEWTON_RADIUS = 3.0
-DEPTH = 10.0
-"""How far down a step remembers a logit. From further down it would take too long to return."""
 
 
 class _Subproblem(NamedTuple):
@@ -28,50 +25,48 @@ class _Subproblem(NamedTuple):
     """log(wanted mass / prior) before any shift."""
     frames: Marginal
     actions: Marginal
-    frame_give: Array
+    frame_slack: Array
     """`r / (r + tau)`: how far the frames' masses follow the matrix."""
-    action_give: Array
+    action_slack: Array
     """`r / tau`: how fast an action's wanted log mass grows with its shift."""
 
     def frame_side(self, shift: Array) -> tuple[Array, Array]:
         """Each frame's sum over the shifted matrix, and log(its mass / its prior), unnormalised."""
         sums = column_sums(self.matrix, shift)
-        return sums, self.frame_logits + self.frame_give * jnp.log(sums)
+        return sums, self.frame_logits + self.frame_slack * jnp.log(sums)
 
-    def action_side(self, shift: Array) -> tuple[Array, Array, Array]:
-        """The actions' masses, the masses their term wants, and how much each pair competes."""
+    def action_side(self, shift: Array) -> tuple[Array, Array, Hessian]:
+        """The actions' masses, the masses that their term wants, and how the first respond."""
         sums, log_ratio = self.frame_side(shift)
         frame_mass = self.frames.mass(log_ratio)
         mass = row_masses(self.matrix, shift, frame_mass / sums)
-        root = self.matrix * jnp.exp(-shift)[:, None] * (jnp.sqrt(frame_mass) / sums)
         total = mass.sum()
-        mass, shared = mass / total, matmul(root, root.T) / total
-        rivalry = (1 - self.frame_give) * shared + self.frame_give * mass[:, None] * mass
-        wanted = self.actions.normalise(self.action_logits + self.action_give * shift)
-        return mass, self.actions.mass(wanted), rivalry
+        columns = jnp.sqrt(frame_mass / total) / sums
+        hessian = Hessian(self.matrix, jnp.exp(-shift), columns, mass / total, self.frame_slack)
+        wanted = self.actions.normalise(self.action_logits + self.action_slack * shift)
+        return hessian.mass, self.actions.mass(wanted), hessian
 
 
 def proximal_plan(
-    problem: Problem, iterate: Iterate, rho: Array, tolerance: Array
+    problem: Problem, centre: Plan, gain: Array, potential: Array, rho: Array, tolerance: Array
 ) -> tuple[Plan, Array, Search]:
-    """Minimise the objective linearised at the iterate, plus `rho KL(T | its plan)`.
+    """Minimise `-<gain, T> + rho KL(T | centre)` and the KL terms, from a guess of the potential.
 
     Returns the plan, the actions' potential and how Newton's search went.
     """
-    frames, actions, potential = problem.frames, problem.actions, iterate.potential
+    frames, actions = problem.frames, problem.actions
     temperature = rho + problem.epsilon
-    centre = jnp.clip(iterate.plan.choices, -DEPTH, 80)
-    scores = iterate.gain - potential[:, None] + rho * centre
-    logits, peak = actions.logits(scores, temperature)
-    frame_give = temperature * frames.softness / (1 + temperature * frames.softness)
+    scores = gain - potential[:, None] + rho * centre.choices
+    logits, peak = shifted_logits(scores, problem.log_choice_prior, temperature)
+    frame_slack = temperature * frames.softness / (1 + temperature * frames.softness)
     subproblem = _Subproblem(
-        matrix=actions.weigh(logits),
-        frame_logits=frames.centre(frame_give * (peak + rho * iterate.plan.frames) / temperature),
+        matrix=jnp.exp(logits + problem.log_choice_prior),
+        frame_logits=frames.centre(frame_slack * (peak + rho * centre.frames) / temperature),
         action_logits=potential * actions.softness,
         frames=frames,
         actions=actions,
-        frame_give=frame_give,
-        action_give=temperature * actions.softness,
+        frame_slack=frame_slack,
+        action_slack=temperature * actions.softness,
     )
     search = _newton_search(subproblem, tolerance)
     shift = search.shift
@@ -83,20 +78,21 @@ def proximal_plan(
 @jax.custom_jvp
 def _newton_search(subproblem: _Subproblem, tolerance: Array) -> Search:
     def newton_move(shift: Array) -> tuple[Array, Array]:
-        mass, wanted, rivalry = subproblem.action_side(shift)
+        mass, wanted, hessian = subproblem.action_side(shift)
         excess = mass - wanted
         # The logarithmic mean makes the move exact for the action's own term, however far off.
         log_excess = jnp.log((mass + TINY) / (wanted + TINY))
         between = jnp.where(jnp.abs(log_excess) > 1e-2, excess / log_excess, wanted)
         # By the maximum principle, this damping keeps every entry of the move within the radius.
         damping = jnp.abs(excess) / _NEWTON_RADIUS + 1e-6 * wanted
-        hessian = _laplacian(rivalry, subproblem.action_give * between + damping)
-        move, error = _solve(hessian, excess), jnp.abs(excess).sum()
+        error = jnp.abs(excess).sum()
+        move, left = hessian.solve(subproblem.action_slack * between + damping, excess, tolerance)
+        move = jnp.clip(move, -_NEWTON_RADIUS, _NEWTON_RADIUS)
         # A short move is in Newton's quadratic range, so its result needs no checking. A long one
         # is a guess, and not worth making once the error is small enough.
-        length = jnp.abs(move).max() * (1 + subproblem.action_give)
+        length = jnp.abs(move).max() * (1 + subproblem.action_slack)
         idle = (error <= tolerance) & (length >= 1)
-        return jnp.where(idle, 0, move), error * jnp.minimum(length, 1)
+        return jnp.where(idle, 0, move), jnp.minimum(error * length + left, error)
 
     return find_shift(newton_move, subproblem.matrix, tolerance, _NEWTON_STEPS)
 
@@ -112,22 +108,10 @@ def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[Search, Search]:
         mass, wanted, _ = subproblem.action_side(shift)
         return mass - wanted
 
-    _, wanted, rivalry = subproblem.action_side(shift)
+    _, wanted, hessian = subproblem.action_side(shift)
     ridge = 16 * jnp.finfo(shift.dtype).eps
-    hessian = _laplacian(rivalry, (subproblem.action_give + ridge) * wanted)
+    matrix = hessian.dense((subproblem.action_slack + ridge) * wanted)
     # Shifting every action alike changes nothing. This term rules that direction out.
-    hessian += wanted[:, None] * wanted
-    change = jax.jvp(excess, (subproblem,), (tangents[0],))[1]
-    return search, jax.tree.map(zero_from_primal, search)._replace(shift=_solve(hessian, change))
-
-
-def _laplacian(rivalry: Array, diagonal: Array) -> Array:
-    """The Hessian of the dual. Summing its diagonal from the rest keeps it definite in float32."""
-    eye = jnp.eye(len(rivalry), dtype=bool)
-    links = jnp.where(eye, 0, rivalry)
-    degree = links.sum(1) * (1 + 16 * jnp.finfo(links.dtype).eps)
-    return jnp.where(eye, degree + diagonal + TINY, -links)
-
-
-def _solve(matrix: Array, vector: Array) -> Array:
-    return cho_solve(cho_factor(matrix, lower=True), vector)
+    matrix += wanted[:, None] * wanted
+    change = solve_definite(matrix, jax.jvp(excess, (subproblem,), (tangents[0],))[1])
+    return search, jax.tree.map(zero_from_primal, search)._replace(shift=change)
