@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,35 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the real recordings: set USFGW_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def program_cache(tmp_path_factory):
+    """A context in which compiled programs are kept and reused, as a user's commands do."""
+    import jax
+    from jax.experimental.compilation_cache import compilation_cache
+
+    folder = os.environ.get("USFGW_TEST_PROGRAMS") or str(tmp_path_factory.mktemp("programs"))
+    cache = {"jax_compilation_cache_dir": folder, "jax_persistent_cache_min_compile_time_secs": 0}
+
+    def configure(settings):
+        for name, value in settings.items():
+            jax.config.update(name, value)
+        compilation_cache.reset_cache()
+
+    @contextmanager
+    def caching():
+        before = {name: getattr(jax.config, name) for name in cache}
+        configure(cache)
+        try:
+            yield folder
+        finally:
+            configure(before)
+
+    return caching
+
+
+@pytest.fixture(scope="module")
+def shared_programs(program_cache):
+    with program_cache() as folder:
+        yield folder

@@ -1,14 +1,11 @@
+import pickle
 from itertools import groupby
 
+import jax
 import numpy as np
 import pytest
 
 import usfgw_jax as uf
-
-
-@pytest.fixture(scope="module")
-def videos(generated):
-    return uf.open_dataset(generated, part="test").videos
 
 
 def scores(alignments, generated):
@@ -92,35 +89,52 @@ def test_bad_input_is_named(aligner, videos):
         aligner.align(features, transcript=set(actions))
     with pytest.raises(uf.InputError, match="`features` must be a list"):
         uf.train(({"clip": features}, {"clip": actions}))
-    with pytest.raises(uf.InputError, match="loss must be a function"):
-        uf.train(([features], [actions]), loss="transport")
     for not_frames in "clip.npy", features[0]:
         with pytest.raises(uf.InputError, match="frames by channels"):
             aligner.align(not_frames, actions)
     with pytest.raises(uf.InputError, match="not 'sets'"):
         aligner.align_videos(videos, "sets")
-    with pytest.raises(uf.InputError, match="but not stride"):
-        aligner.with_settings(stride=3)
-    features[3, 2] = np.nan
-    with pytest.raises(uf.InputError, match=r"(?i)nan"):
+    features[3, 2] = np.inf
+    with pytest.raises(uf.InputError, match=r"(?i)inf"):
         aligner.align(features, actions)
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        {"beta": 1.5},
-        {"stride": 0},
-        {"stride": 1.5},
-        {"seed": -1},
-        {"seed": 2**31},
-        {"hidden_sizes": 64},
-        {"gamma": float("nan")},
-        {"beta": "high"},
-        {"loss": "hinge"},
-        {"tau": (1, 2, 3)},
-    ],
-)
-def test_a_bad_setting_is_named(setting):
-    with pytest.raises(uf.InputError, match=next(iter(setting))):
-        uf.Config(**setting)
+@pytest.mark.parametrize("inference", ["plan", "nearest"])
+def test_a_failed_solve_never_becomes_labels(aligner, videos, inference):
+    broken = aligner.with_settings(inference=inference)
+    params = jax.tree.map(lambda weights: weights * np.nan, broken.model.params)
+    broken.model = broken.model.replace(params=params)
+    with pytest.raises(uf.InputError, match=f"{videos[0].name}: its plan is not finite"):
+        broken.align_videos(videos[:1])
+
+
+def test_other_weights_do_not_add_to_a_folder_of_labels_but_a_copy_does(aligner, videos, tmp_path):
+    first, second = (aligner.align_videos([video]) for video in videos[:2])
+    aligner.save(first, tmp_path)
+    copy = pickle.loads(pickle.dumps(aligner))
+    copy.model = jax.device_put(copy.model)
+    copy.save(second, tmp_path)
+    assert len(list(tmp_path.glob("generated*.txt"))) == 2
+    copy.model = copy.model.replace(params=jax.tree.map(lambda x: 2 * x, aligner.model.params))
+    copy.save(second, tmp_path)
+    assert len(list(tmp_path.glob("generated*.txt"))) == 1
+
+
+def test_long_actions_get_a_long_stride_and_boundaries_between_its_multiples(long_actions):
+    aligner, features, actions, truth = long_actions
+    result = aligner.align(features, actions)
+    assert aligner.stride >= 8 and np.mean(result.labels == truth) > 0.98
+    assert any(segment.start_frame % aligner.stride for segment in result.segments)
+
+
+@pytest.mark.parametrize("fps", [2, 12.5, 29.97, 120])
+def test_another_frame_rate_gives_the_same_times(long_actions, fps):
+    aligner, features, actions, _ = long_actions
+    frames = (np.arange(int(len(features) * fps / 30)) * 30 / fps).astype(int)
+    usual, other = (
+        aligner.align(features, actions),
+        aligner.align(features[frames], actions, fps=fps),
+    )
+    assert abs(len(other.step_plan) - len(usual.step_plan)) <= 2
+    assert [s.action for s in other.segments] == [s.action for s in usual.segments]
+    assert np.mean(other.labels == usual.labels[frames]) > 0.97

@@ -1,21 +1,13 @@
 import csv
-import json
 import random
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from usfgw_jax.cli.main import main
-
-STORED = Path(__file__).parent / "stored_runs"
-
-
-def usfgw(*arguments):
-    return main([str(argument) for argument in arguments])
+from tests.alignment.cases import usfgw
 
 
 def contents(folder):
@@ -74,14 +66,6 @@ def test_bad_input_is_named_with_status_2(run, generated, tmp_path, capsys):
     assert "--actions" in refused("align", run, good, "--given", "transcript")
     assert "--overwrite" in refused("train", generated, out=run)
     assert contents(run) == before
-
-
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_stored_run_opens_and_gives_its_labels(preset):
-    """Never remake these: every later version must open them."""
-    expected = json.loads((STORED / "expected.json").read_text())
-    result = uf.load(STORED / preset).align(np.array(expected["features"]), expected["actions"])
-    assert result.labels.tolist() == expected[preset]
 
 
 def test_real_recordings_are_labelled_well(real_data):

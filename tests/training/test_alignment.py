@@ -8,6 +8,7 @@ import pytest
 from jax.extend.core import jaxprs_in_params
 from jax.sharding import AbstractMesh, NamedSharding
 
+from tests.alignment.cases import usfgw
 from tests.training.processes import launch, two_hosts, wait
 from tests.training.toy import assert_same_model
 from usfgw_jax.alignment.config import Config
@@ -23,6 +24,18 @@ from usfgw_jax.training.step import Constants, Learner, build_steps
 
 COMMAND = "import sys; from usfgw_jax.cli.main import main; sys.exit(main())"
 KILLED = "from tests.training.worker import *; kill_in_the_third_save();" + COMMAND
+# After the command, the processes align other videos, and not as many times.
+THEN_ALONE = """
+import sys, jax, usfgw_jax as uf
+from usfgw_jax.cli.main import main
+
+assert main() == 0 and jax.process_count() == 2
+aligner, videos = uf.load(sys.argv[2]), uf.open_dataset(sys.argv[3], part="train").videos
+mine = videos[1:3] if jax.process_index() else videos[:1]
+print([aligner.align(v.features.read(), v.actions).labels.tolist() for v in mine], file=sys.stderr)
+"""
+
+pytestmark = pytest.mark.usefixtures("shared_programs")
 
 
 @pytest.fixture(scope="module")
@@ -32,62 +45,62 @@ def dataset(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def usfgw(tmp_path_factory):
-    cache = str(tmp_path_factory.mktemp("cache"))
+def start(shared_programs):
+    """Run a program in a process of its own."""
 
-    def start(*arguments, program=COMMAND, devices=1):
-        return launch("-c", program, *arguments, devices=devices, JAX_COMPILATION_CACHE_DIR=cache)
+    def start(program, *arguments, devices=1):
+        cache = {"JAX_COMPILATION_CACHE_DIR": shared_programs}
+        return launch("-c", program, *arguments, devices=devices, **cache)
 
     return start
 
 
 @pytest.fixture(scope="module")
-def train(usfgw, dataset):
-    def start(out, *arguments, **options):
-        return usfgw("train", dataset, "--out", out, "--steps", 20, *arguments, **options)
-
-    return start
+def train(dataset):
+    return lambda out, *flags: ("train", dataset, "--out", out, "--steps", 20, *flags)
 
 
 @pytest.fixture(scope="module")
 def default_run(train, tmp_path_factory):
     folder = tmp_path_factory.mktemp("default")
-    wait(train(folder))
+    assert usfgw(*train(folder)) == 0
     return folder
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_killed_command_resumes_to_the_same_bytes(preset, train, default_run, tmp_path):
-    unbroken, killed = default_run, tmp_path / "killed"
-    if preset == "paper":
-        unbroken = tmp_path / "unbroken"
-        wait(train(unbroken, "--preset", preset))
-    wait(train(killed, "--preset", preset, program=KILLED), status=-signal.SIGKILL)
-    [refusal] = wait(train(killed, "--preset", preset, "--seed", 1, "--resume"), status=2)
-    assert "seed was 0 and is now 1" in refusal
-    assert "after step 2" in wait(train(killed, "--preset", preset, "--resume"))[0]
+def test_a_killed_command_resumes_to_the_same_bytes(preset, start, train, tmp_path, capsys, caplog):
+    unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
+    assert usfgw(*train(unbroken, "--preset", preset)) == 0
+    wait(start(KILLED, *train(killed, "--preset", preset)), status=-signal.SIGKILL)
+    assert usfgw(*train(killed, "--preset", preset, "--seed", 1, "--resume")) == 2
+    assert "seed was 0 and is now 1" in capsys.readouterr().err
+    assert usfgw(*train(killed, "--preset", preset, "--resume")) == 0
+    assert "after step 2" in caplog.text
     for name in ("model.safetensors", "metrics.jsonl"):
         assert (killed / name).read_bytes() == (unbroken / name).read_bytes()
 
 
-def test_two_hosts_of_two_devices_train_as_one_device(train, default_run, tmp_path):
-    wait(*(train(tmp_path, *flags, devices=2) for flags in two_hosts()))
+def test_two_hosts_of_two_devices_train_as_one_device(start, train, default_run, tmp_path):
+    wait(*(start(COMMAND, *train(tmp_path, *flags), devices=2) for flags in two_hosts()))
     assert_same_model(load_model(tmp_path, "alignment"), load_model(default_run, "alignment"), 1e-4)
 
 
-def test_two_hosts_of_two_devices_align_as_one_device(usfgw, dataset, default_run, tmp_path):
-    def align(out, *flags, devices=1):
-        arguments = default_run, dataset, "--part", "train", "--out", tmp_path / out
-        return usfgw("align", *arguments, *flags, devices=devices)
+def test_two_hosts_share_the_command_but_each_aligner_is_local(
+    start, dataset, default_run, tmp_path
+):
+    def align(out):
+        return "align", default_run, dataset, "--part", "train", "--out", tmp_path / out
 
     def labels(out):
-        return {path.name: path.read_text() for path in (tmp_path / out).glob("generated*.txt")}
+        return {path.stem: path.read_text() for path in (tmp_path / out).glob("generated*.txt")}
 
-    wait(align("alone"))
-    wait(*(align(f"host{flags[-1]}", *flags, devices=2) for flags in two_hosts()))
+    assert usfgw(*align("alone")) == 0
+    logs = wait(*(start(THEN_ALONE, *align(f"host{f[-1]}"), *f, devices=2) for f in two_hosts()))
     assert len(labels("alone")) == 7
     assert labels("host0") == labels("alone")
     assert not (tmp_path / "host1").exists()
+    expected = [text.split() for _, text in sorted(labels("alone").items())]
+    assert str(expected[:1]) in logs[0] and str(expected[1:3]) in logs[1]
 
 
 def placed(tree, sharding):

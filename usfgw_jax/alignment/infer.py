@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -14,6 +15,7 @@ from usfgw_jax.alignment.plans import Evidence, below_best, solve_video
 from usfgw_jax.alignment.pooling import pool, pooling_at
 from usfgw_jax.errors import InputError
 from usfgw_jax.models.autoencoders import means
+from usfgw_jax.transport.arrays import check_values, is_traced
 from usfgw_jax.transport.solution import Solution, Status
 
 _STRETCH = 0.25  # of an action's usual duration
@@ -53,7 +55,8 @@ def align(
 
     Args:
         model: `aligner.model`.
-        features: `[frames, channels]`, unscaled, at the frame rate of training.
+        features: `[frames, channels]`, unscaled, at the frame rate of training. NaN counts as the
+            channel's mean.
         actions: Indices into `aligner.vocabulary`, with the background where it is wanted.
         frame_mask: `[frames]`, false on the padding after the video.
         action_mask: `[actions]`, false on padding.
@@ -62,7 +65,7 @@ def align(
 
     Returns:
         A `Solution` whose plan has a row for each `model.stride` frames and a column for each of
-        `actions`. Its status is `FAILED` if an index lies outside the vocabulary.
+        `actions`. As with `solve`, bad values that are traced give it the status `FAILED`.
 
     Example:
         >>> actions = np.array([aligner.vocabulary.index(name) for name in video.actions])
@@ -72,12 +75,16 @@ def align(
     """
     if not isinstance(model, AlignmentModel):
         raise InputError(f"`model` must be an aligner's `model`, not {type(model).__name__}")
-    features, actions, width = jnp.asarray(features), jnp.asarray(actions), len(model.scaler.mean)
+    features, width = jnp.asarray(features), len(model.scaler.mean)
     if features.ndim != 2 or not len(features) or features.shape[1] != width:
         raise InputError(f"`features` must be frames by {width} channels, not {features.shape}")
-    if actions.ndim != 1 or not len(actions) or not jnp.issubdtype(actions.dtype, jnp.integer):
-        raise InputError("`actions` must be a list of indices into the vocabulary")
+    actions = _indices(actions)
     masks = _mask("frame_mask", frame_mask, features), _mask("action_mask", action_mask, actions)
+    if not is_traced((actions, masks[1])):
+        size, listed = len(model.priors.steps), np.asarray(actions)[np.asarray(masks[1])]
+        check_values(
+            "`actions`", listed, (f"from 0 to {size - 1}", lambda x: (x >= 0) & (x < size))
+        )
     if solver_keywords.get("grad") == "implicit":
         solver_keywords.setdefault("tol", None)  # the solver's own, which is tighter
     with jax.default_matmul_precision("highest"):
@@ -89,7 +96,7 @@ def label(model: AlignmentModel, query: Query) -> Labelling:
     """The plan, and the action that it gives each step."""
     evidence, affinities = _evidence(model, query)
     if model.config.inference == "plan":
-        solution = solve_video(model.config, evidence)
+        solution = solve_video(model.config, evidence, grad="envelope")  # "unroll" stops early
         log_plan, status = solution.log_plan, solution.status
     else:
         log_plan = jax.nn.log_softmax(evidence.scores, where=query.listed)
@@ -118,6 +125,13 @@ def position_bins(steps: Any, length: Any, bins: int) -> Any:
     """`[steps, bins]`: each step shared between the two nearest parts of a video so long."""
     place = ((steps + 0.5) / length).clip(0, 1) * (bins - 1)
     return (1 - abs(place[:, None] - steps.__array_namespace__().arange(bins))).clip(0, 1)
+
+
+def _indices(actions: Any) -> Array:
+    actions = jnp.asarray(actions) if is_traced(actions) else np.asarray(actions)
+    if actions.ndim != 1 or not len(actions) or actions.dtype.kind not in "iu":
+        raise InputError("`actions` must be a list of indices into `aligner.vocabulary`")
+    return jnp.asarray(actions)
 
 
 def _mask(name: str, mask: ArrayLike | None, masked: Array) -> Array:

@@ -17,10 +17,10 @@ def settings_flags(config: Any) -> Any:
     flags = []
     for setting in fields(config):
         kind: Any = setting.type
-        if type(None) in get_args(kind) and setting.default is not None:
-            kind |= Literal["None"]
         if bool in (kind, *get_args(kind)):
             kind = Literal[True, False]
+        elif type(None) in get_args(kind):
+            kind |= Literal["None"]  # a flag that is left out is None already
         default = "" if setting.default is None else f" (default preset: {setting.default})"
         flag = unset(help=meanings[setting.name] + default)
         flags.append((setting.name, Annotated[kind | None, flag], field(default=None)))

@@ -24,8 +24,8 @@ class Scaler(NamedTuple):
         known = ~np.isnan(frames)
         counts = np.maximum(known.sum(0), 1)
         mean = frames.sum(0, dtype=float, where=known) / counts
-        squares = np.square(frames - mean.astype(frames.dtype)).sum(0, dtype=float, where=known)
-        deviation = np.sqrt(squares / counts)
+        # In float64, where the square of any float32 fits.
+        deviation = np.sqrt(((frames - mean) ** 2).sum(0, where=known) / counts)
         varies = deviation > 1e-6 * np.abs(mean)  # more than rounding does
         if not varies.any():
             raise InputError(f"every channel of the features is constant to six digits. {_ADVICE}")

@@ -82,26 +82,30 @@ class Aligner:
         self, run: Model, folder: Path | None = None, encoder: nn.Module | None = None
     ) -> None:
         self.run, about = run, run.about
-        self._digest = hashlib.sha256((folder / MODEL).read_bytes() if folder else run.to_bytes())
+        stored = (folder / MODEL).read_bytes() if folder else run.to_bytes()
+        self._digest = hashlib.sha256(stored).hexdigest()
         self.vocabulary: tuple[str, ...] = tuple(about["vocabulary"])
         self.background: str = about["background"]
-        self.stride: int = about["stride"]
         self.validation = Validation(**about["validation"]) if about.get("validation") else None
         config, scaler = Config(**run.settings), Scaler(**run.arrays["scaler"])
         self.origin = Origin.of_run(about, scaler.mean, scaler.scale, folder)
         self.fps = self.origin.fps
-        channels = step_channels(scaler, pooling_at(self.stride, config.pooling))
+        channels = step_channels(scaler, pooling_at(about["stride"], config.pooling))
         network = Network.create(config, channels, len(self.vocabulary), encoder)
         if encoder is not None or about["own_encoder"]:
             _require_encoder(network, run, encoder)
         priors = Priors(**jax.tree.map(np.float32, run.arrays["priors"]))
         self.model = AlignmentModel(
-            run.arrays["params"], scaler, priors, config, self.stride, network
+            run.arrays["params"], scaler, priors, config, about["stride"], network
         )
 
     @property
     def config(self) -> Config:
         return self.model.config
+
+    @property
+    def stride(self) -> int:
+        return self.model.stride
 
     def with_settings(self, **changes: Any) -> "Aligner":
         """The same weights under other settings of transport or inference, such as `beta`."""
@@ -218,18 +222,14 @@ class Aligner:
         """Write the result of `align_videos` as `usfgw align` does. See `write_predictions`."""
         require_by_video(alignments, "alignments")
         sources = {name: each.source for name, each in alignments.items() if each.source}
-        digest = self._digest.copy()
-        if self.model.params is not self.run.arrays["params"]:
-            digest.update(
-                b"".join(np.asarray(x).tobytes() for x in jax.tree.leaves(self.model.params))
-            )
+        weights, trained = map(_as_bytes, (self.model.params, self.run.arrays["params"]))
         write_predictions(
             Path(folder),
             {name: alignment.segments for name, alignment in alignments.items()},
             fps=common_rate(sources.values(), fps) or self.fps,
             background=self.background,
             formats=formats,
-            model=digest.hexdigest(),
+            model=self._digest if weights == trained else hashlib.sha256(weights).hexdigest(),
             sources=sources,
             about=self.run.about,
             overwrite=overwrite,
@@ -290,6 +290,10 @@ class Aligner:
     def _speed(self, video: Video) -> float:
         differs = video.fps and self.fps and not same_rate(video.fps, self.fps)
         return video.fps / self.fps if video.fps and self.fps and differs else 1.0
+
+
+def _as_bytes(params: Any) -> bytes:
+    return b"".join(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(params))
 
 
 def _require_encoder(network: Network, run: Model, encoder: nn.Module | None) -> None:

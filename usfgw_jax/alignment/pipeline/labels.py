@@ -51,21 +51,31 @@ class Label(NamedTuple):
         cls,
         video: Video,
         vocabulary: Sequence[str],
+        given: str,
         background: int,
         segments: Sequence[Segment],
         stamps: bool,
     ) -> "Label":
-        """The times correct the set, where they cover the video, and else add to it."""
+        """Times correct the set or transcript where they cover the video, and else add to it."""
         spans = np.array(
             [(vocabulary.index(s.action), s.start_frame, s.end_frame) for s in segments]
         )
-        whole = (spans[:, 2] - spans[:, 1]).sum() == video.features.shape[0]
-        listed = [] if whole else [vocabulary.index(name) for name in video.actions or ()]
-        actions = np.union1d(spans[:, 0], np.array(listed, int))
-        # Stamps give the order, unless they have missed a listed action.
-        if stamps and len(np.setdiff1d(actions, [*spans[:, 0], background])) == 0:
+        if (spans[:, 2] - spans[:, 1]).sum() == video.features.shape[0]:
+            return cls(np.unique(spans[:, 0]), spans=spans)
+        if stamps and video.actions is None:
+            return cls(np.unique(spans[:, 0]), spans[:, 0], stamps=spans[:, 1])
+        listed = cls.of(video, vocabulary, "set" if video.transcript is None else given)
+        actions = np.union1d(spans[:, 0], listed.actions)
+
+        def covers(order: np.ndarray) -> bool:
+            return bool(np.isin(actions, [*order, background]).all())
+
+        order = listed.order if listed.order is not None and covers(listed.order) else None
+        # Stamps give the order, unless they have missed a segment that is known to be there.
+        known_bouts = 0 if order is None else (order != background).sum()
+        if stamps and covers(spans[:, 0]) and (spans[:, 0] != background).sum() >= known_bouts:
             return cls(actions, spans[:, 0], stamps=spans[:, 1])
-        return cls(actions, spans=spans)
+        return cls(actions, order, spans)
 
     def including(self, background: int) -> "Label":
         return self._replace(actions=np.union1d(self.actions, [background]))
@@ -106,7 +116,7 @@ class Labels:
         vocabulary = dataset.vocabulary
         background = vocabulary.index(dataset.background)
         listed = [
-            Label.timed(video, vocabulary, background, timed[video.name], timed.stamps)
+            Label.timed(video, vocabulary, given, background, timed[video.name], timed.stamps)
             if timed and timed.get(video.name)
             else Label.of(video, vocabulary, given)
             for video in dataset.videos

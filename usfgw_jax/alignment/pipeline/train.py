@@ -28,6 +28,7 @@ from usfgw_jax.runtime.hosts import is_first_host
 from usfgw_jax.training.loop import fit
 from usfgw_jax.training.model import Description
 from usfgw_jax.training.run.fingerprint import Example
+from usfgw_jax.training.run.folder import REPLACEMENT
 
 logger = logging.getLogger(__name__)
 
@@ -110,6 +111,7 @@ def prepare(
         "timed": sorted(name for name, segments in (timed or {}).items() if segments),
     }
     if begun is not None:
+        begun = begun / REPLACEMENT if (begun / REPLACEMENT).is_dir() else begun
         config, about = as_begun(begun, config, about)
     data = [
         Example(video.name, video.features, _as_json(video, label, config))

@@ -5,15 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from usfgw_jax.alignment.config import without_idle
-from usfgw_jax.alignment.model import Config
+from usfgw_jax.alignment.config import Config, without_idle
 from usfgw_jax.training.run.record import RECORD, read_record
 from usfgw_jax.training.run.upgrade import Stored, up_to_date
 
-_CHANGED_DEFAULTS = (
-    *("stride", "pooling", "warm_start_rounds", "warm_starts", "position_weight", "boundaries"),
-    *("prior_correction", "smoothing", "window", "epochs", "min_steps"),
-)
+_CHOSEN = "seed", "supervision", "loss"  # these say which run is meant, even at their defaults
 
 
 def upgrade(stored: Stored) -> Stored:
@@ -21,10 +17,12 @@ def upgrade(stored: Stored) -> Stored:
     settings, about, _, checkpoint = stored
     settings = vars(Config()) | settings | {"boundaries": "steps", "stride": about["stride"]}
     settings["prior_correction"] = settings["loss"] == "cross_entropy"
-    origin = {name: about.pop(name, ()) for name in ("fps", "extractor", "columns")}
-    about |= {"origin": origin, "own_encoder": None, "timed": []}
+    origin = {"fps": about.pop("fps"), "extractor": about.pop("extractor")}
+    origin["columns"] = about.pop("columns", [])
+    about |= {"origin": origin, "own_encoder": None, "timed": [], "upgraded": True}
+    del about["width"]
     if checkpoint is not None:
-        checkpoint["state"].pop("numbers", None)
+        del checkpoint["state"]["numbers"]
         checkpoint["state"]["stride"] = np.asarray(about["stride"])
     return stored._replace(settings=without_idle(settings))
 
@@ -35,12 +33,13 @@ def as_begun(folder: Path, config: Config, about: dict[str, Any]) -> tuple[Confi
         return config, about
     stored = Stored(record["settings"], record["about"])
     settings, begun, _, _ = up_to_date(stored, record["format_version"], upgrade)
-    if "units" in begun["origin"]:
+    if not begun.get("upgraded"):
         return config, about
-    presets = vars(Config()), vars(Config.paper())
+    preset = Config() if config.warm_start_rounds else Config.paper()
     kept = {
         name: settings[name]
-        for name in _CHANGED_DEFAULTS
-        if any(getattr(config, name) == preset[name] for preset in presets)
+        for name, value in vars(config).items()
+        if name not in _CHOSEN and value == getattr(preset, name)
     }
-    return Config(**without_idle(vars(config) | kept)), begun | {"own_loss": about["own_loss"]}
+    config = Config(**without_idle(vars(config) | kept))
+    return config, about | {"upgraded": True, "stride": begun["stride"]}
