@@ -1,6 +1,8 @@
 """The whole training objective of one example: reconstruction, and `gamma` times the loss."""
 
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -68,6 +70,13 @@ class Objective:
             rows = {"lengths": _predicted_lengths(solutions[0], example)}
         reconstruction = self.config.reconstruction_weight * (frame_error + action_error)
         return Outcome(reconstruction + self.config.gamma * alignment, metrics, rows)
+
+    def each(self, params: Any, examples: Example, rows: Any, keys: jax.Array) -> Outcome:
+        """For a batch. The solver's loops are slow to trace under `vmap`, and one needs none."""
+        if len(keys) > 1:
+            return jax.vmap(partial(self, params))(examples, rows, keys)
+        only = jax.tree.map(itemgetter(0), (examples, rows, keys))
+        return jax.tree.map(itemgetter(None), self(params, *only))
 
     def _disturb(self, steps: jax.Array, key: jax.Array) -> jax.Array:
         """Noise on each step, and one offset for all, as another person or camera would give."""
