@@ -1,4 +1,4 @@
-"""Whether `search` puts words on their true frames, with and without the word loss.
+"""Whether `search` puts words on their true frames.
 
     uv run python -m experiments.retrieval.words DATASET
 
@@ -7,28 +7,30 @@ Retrieval never sees frame labels, so the training videos are scored and the tes
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from data_prep import transcript_captions
 from data_prep.command import run
+from experiments.retrieval.accuracy import VARIANTS
 from usfgw_jax.data.truth import read_truth
 from usfgw_jax.retrieval.captions import CaptionedVideo, open_captions
-from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.retriever import Retriever
 from usfgw_jax.retrieval.search import SearchIndex
 from usfgw_jax.retrieval.tokenizer import normalise
 from usfgw_jax.retrieval.training import train_retrieval
 
-VARIANTS = {"with the word loss": RetrievalConfig.word_loss, "without it": 0.0}
 
-
-def main(dataset: Path, /, seeds: tuple[int, ...] = (0, 1)) -> None:
+def main(
+    dataset: Path, /, variants: tuple[str, ...] = ("default",), seeds: tuple[int, ...] = (0, 1)
+) -> None:
     """Train on a dataset's transcripts as captions, and compare the words' frames with its truth.
 
     Args:
         dataset: An alignment dataset whose actions are words, such as boston104.
+        variants: Names from VARIANTS in accuracy.py.
         seeds: A run for each.
     """
     truth = read_truth(dataset, part="train")
@@ -36,8 +38,8 @@ def main(dataset: Path, /, seeds: tuple[int, ...] = (0, 1)) -> None:
         transcript_captions.convert(dataset, out=Path(scratch))
         videos = open_captions(scratch, ["train"])
         for seed in seeds:
-            for variant, weight in VARIANTS.items():
-                retriever = train_retrieval(videos, RetrievalConfig(seed=seed, word_loss=weight))
+            for variant in variants:
+                retriever = train_retrieval(videos, replace(VARIANTS[variant], seed=seed))
                 words = [
                     word for video in videos for word in judge(retriever, video, truth[video.name])
                 ]

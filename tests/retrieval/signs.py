@@ -9,7 +9,9 @@ from usfgw_jax.retrieval.config import RetrievalConfig
 WORDS = ["rain", "snow", "wind", "north", "south", "today", "облако", "雨", "雪", "ήλιος"]
 HOLD = 6
 POSES = np.random.default_rng(0).normal(size=(len(WORDS), 8))
-TINY = RetrievalConfig(steps=150, batch_size=16, width=16, layers=1, code_size=16)
+TINY = RetrievalConfig(
+    steps=150, batch_size=16, width=16, layers=1, code_size=16, frames_per_clip=HOLD // 2
+)
 
 
 def perform(sentence, seed=0):

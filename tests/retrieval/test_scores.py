@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import jax
 import numpy as np
 import ot
 import pytest
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
-from tests.retrieval.signs import TINY
-from usfgw_jax.retrieval.encoders import Encoding
+from usfgw_jax.retrieval.config import RetrievalConfig
+from usfgw_jax.retrieval.heads import Encoding
 from usfgw_jax.retrieval.losses import contrastive_loss, symmetric_info_nce
 from usfgw_jax.retrieval.scores import Tokens, token_scores, transport_scores
 from usfgw_jax.runtime.devices import AXIS
@@ -40,6 +38,18 @@ def test_token_scores_follow_their_formula():
     np.testing.assert_allclose(jax.jit(token_scores)(VIDEOS, TEXTS)[0].ravel(), expected, atol=1e-5)
 
 
+def test_attention_scores_follow_the_published_formula():
+    expected = [
+        (
+            clip_weights @ np.sum(cosines * softmax(cosines / 0.07, axis=1), axis=1),
+            piece_weights @ np.sum(cosines * softmax(cosines / 0.07, axis=0), axis=0),
+        )
+        for cosines, clip_weights, piece_weights in unpadded_pairs(VIDEOS, TEXTS)
+    ]
+    sides = jax.jit(token_scores, static_argnums=2)(VIDEOS, TEXTS, True).sides
+    np.testing.assert_allclose(sides.reshape(2, -1).T, expected, atol=1e-5)
+
+
 def test_transport_scores_agree_with_pot():
     expected = [
         np.sum(
@@ -58,9 +68,8 @@ def test_neither_a_shared_sentence_nor_filler_is_a_negative():
     np.testing.assert_allclose(losses[:3], np.log([2, 2, 3]), rtol=1e-6)
 
 
-@pytest.mark.parametrize("transport", ["tokens", "samples"])
-def test_the_loss_and_its_gradient_are_the_same_on_any_number_of_devices(transport):
-    config = replace(TINY, gaussian=True, transport=transport)
+@pytest.mark.parametrize("config", [RetrievalConfig(), RetrievalConfig.paper()])
+def test_the_loss_and_its_gradient_are_the_same_on_any_number_of_devices(config):
     videos = Encoding(VIDEOS, VIDEOS._replace(codes=VIDEOS.codes + 0.1))
     rest = Encoding(TEXTS, TEXTS), np.array([0, 1, 0, 2]), np.ones(4, bool)
 
@@ -71,5 +80,4 @@ def test_the_loss_and_its_gradient_are_the_same_on_any_number_of_devices(transpo
 
     one, two = (jax.jit(jax.value_and_grad(loss), static_argnums=1)(videos, n) for n in (1, 2))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-4), one, two)
-    # Only the transport between samples looks at the means.
-    assert np.any(one[1].means.codes) == (transport == "samples")
+    assert np.any(one[1].transported.codes) == (config.transport != "none")

@@ -1,6 +1,8 @@
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -9,10 +11,12 @@ import pytest
 import usfgw_jax as uf
 from tests.retrieval.signs import POSES, TINY, WORDS, perform, sentences
 from usfgw_jax.cli.main import main
+from usfgw_jax.retrieval.augmentation import normal_draws, retime
 from usfgw_jax.retrieval.captions import open_captions
-from usfgw_jax.retrieval.encoders import _normal_draws
+from usfgw_jax.retrieval.inputs import masked
 from usfgw_jax.retrieval.parts import training_and_validation
 from usfgw_jax.retrieval.retriever import Retriever
+from usfgw_jax.retrieval.scores import token_scores
 from usfgw_jax.retrieval.task import RetrievalTask
 from usfgw_jax.training.task import Variables
 
@@ -21,6 +25,12 @@ STORED_RUN = Path(__file__).with_name("stored_run")
 
 def blank_videos(texts, split="train"):
     return uf.captioned_videos([np.eye(4, 2)] * len(texts), texts, split=split)
+
+
+def train_on_text_features(**settings):
+    arrays = [np.eye(4, 2)] * 2
+    videos = uf.captioned_videos(arrays, ["a", "b"], text_features=arrays)
+    return uf.train_retrieval(videos, replace(TINY, **settings))
 
 
 def test_it_finds_sentences_that_it_never_saw(retriever, signs):
@@ -58,18 +68,8 @@ def test_other_things_are_not(dataset, message):
 def test_one_seed_gives_one_model_whatever_the_test_rows_hold(retriever, own_signs, tmp_path):
     for number in range(70, 90):
         (own_signs / "features" / f"v{number}.npy").unlink()
-    flags = [
-        "--steps",
-        "150",
-        "--batch-size",
-        "16",
-        "--width",
-        "16",
-        "--layers",
-        "1",
-        "--code-size",
-        "16",
-    ]
+    flags = "--steps 150 --batch-size 16 --width 16 --layers 1 --code-size 16 --frames-per-clip 3"
+    flags = flags.split()
     assert main(["retrieval", "train", str(own_signs), "--out", str(tmp_path / "run"), *flags]) == 0
     assert uf.load_retriever(tmp_path / "run").checksum == retriever.checksum
 
@@ -83,7 +83,9 @@ def test_a_run_does_not_resume_with_other_captions(run, own_signs):
         uf.train_retrieval(own_signs, TINY, out=run, resume=True)
 
 
-def test_pretrained_text_features_with_gaussians_and_transport(tmp_path):
+def test_pretrained_text_features_with_gaussians_and_transport(tmp_path, monkeypatch):
+    monkeypatch.setattr("usfgw_jax.retrieval.task._RESIDENT_VALUES", 0)  # read batch by batch
+
     def text_features(sentence):
         return POSES[[WORDS.index(word) for word in sentence.split()], :5] * 100
 
@@ -104,7 +106,7 @@ def test_pretrained_text_features_with_gaussians_and_transport(tmp_path):
 
 @pytest.mark.parametrize("channels", [3, 64, 150])
 def test_the_noise_of_training_is_white_at_any_width(channels):
-    draws = np.asarray(_normal_draws(jax.random.key(0), 10_000, channels))
+    draws = np.asarray(normal_draws(jax.random.key(0), 10_000, channels))
     np.testing.assert_allclose(draws.T @ draws / len(draws), np.eye(channels), atol=0.06)
 
 
@@ -113,6 +115,82 @@ def test_a_stored_run_still_gives_its_scores():
     texts = expected["sentences"]
     scores = uf.load_retriever(STORED_RUN).score([perform(text) for text in texts], texts)
     np.testing.assert_allclose(scores, expected["scores"], atol=1e-5)
+
+
+def test_the_command_that_began_a_stored_run_resumes_it(signs, tmp_path):
+    run = shutil.copytree(STORED_RUN.with_name("stored_unfinished"), tmp_path / "run")
+    log = (run / "metrics.jsonl").read_text("utf-8")
+    flags = "--steps 40 --width 10 --layers 1 --code-size 4 --resume"
+    command = ["retrieval", "train", str(signs), "--out", str(run), *flags.split()]
+    assert main([*command, "--frames-per-clip", "2"]) == 2
+    assert main(command) == 0
+    assert main(command) == 0
+    finished = (run / "metrics.jsonl").read_text("utf-8")
+    assert finished.startswith(log)
+    assert json.loads(finished.splitlines()[-1])["step"] == 40
+    config = uf.load_retriever(run).embedder.config
+    assert (config.batch_size, config.transport, config.frame_window) == (32, "tokens", 0)
+
+
+def test_the_paper_preset_learns_and_takes_other_flags(signs, tmp_path):
+    flags = "--preset paper --steps 150 --batch-size 16 --width 16 --layers 0 --code-size 16"
+    assert main(["retrieval", "train", str(signs), "--out", str(tmp_path), *flags.split()]) == 0
+    retriever = uf.load_retriever(tmp_path)
+    assert retriever.embedder.config == uf.RetrievalConfig.paper(
+        steps=150, batch_size=16, width=16, layers=0, code_size=16
+    )
+    assert retriever.evaluate(signs)["t2v_r@1"] >= 0.7
+    # It ranks by the mean of the two attention scores, with no correction.
+    video, embedder = open_captions(signs)[0], retriever.embedder
+    plain = token_scores(embedder.videos([video.features]), embedder.texts(["rain"]), True).both
+    np.testing.assert_allclose(retriever.score([video.features.read()], ["rain"]), plain, atol=1e-5)
+
+
+def test_a_flag_at_its_default_still_changes_the_preset(monkeypatch):
+    seen = []
+    trainer = "usfgw_jax.retrieval.training.train_retrieval"
+    monkeypatch.setattr(trainer, lambda _, config, **__: seen.append(config))
+    flags = "--out run --preset paper --transport none --word-loss 2 --bank-size 512 --gaussian"
+    assert main(["retrieval", "train", "signs", *flags.split()]) == 0
+    rest_of_paper = {"score": "attention", "logit_scale": 100, "rare_word_count": 0}
+    assert seen == [uf.RetrievalConfig(gaussian=True, **rest_of_paper)]
+
+
+def test_ranking_shrinks_the_weights_of_rare_words(retriever):
+    embedder, text = retriever.embedder, "rain snow"
+    rain, snow = embedder.text_input.tokenizer.pieces(text)
+    assert embedder.text_input.counts[rain] == sum("rain" in each for each in sentences(60))
+
+    def odds_of_rain(count):
+        counts = embedder.text_input.counts.copy()
+        counts[[rain, snow]] = count, 10**9
+        changed = replace(embedder, text_input=replace(embedder.text_input, counts=counts))
+        return np.divide(*changed.texts([text]).weights[0, :2])
+
+    halving = TINY.rare_word_count - 1
+    assert odds_of_rain(halving) == pytest.approx(odds_of_rain(10**9) / 2, rel=1e-4)
+
+
+def test_features_too_large_for_the_devices_give_the_same_batches(signs, monkeypatch):
+    videos, share = open_captions(signs, ["train"]), SimpleNamespace(indices=np.array([7, 2]))
+    small = RetrievalTask(videos, [], TINY)
+    monkeypatch.setattr("usfgw_jax.retrieval.task._RESIDENT_VALUES", 0)
+    large = RetrievalTask(videos, [], TINY)
+    assert (small.load(share, {}), large.resident({})) == (None, None)
+    expected = jax.tree.map(lambda rows: rows[share.indices], small.resident({}))
+    jax.tree.map(np.testing.assert_array_equal, large.load(share, {}), expected)
+
+
+@pytest.mark.parametrize(("length", "fewest", "most"), [(1, 1, 1), (20, 17, 23), (40, 30, 30)])
+def test_retiming_runs_forward_to_the_last_frame_and_reads_no_padding(length, fewest, most):
+    ramp = jax.device_put(masked(1 + np.arange(length, dtype=np.float32)[:, None], 40))
+    keys = jax.random.split(jax.random.key(0), 200)
+    values, masks = jax.device_get(jax.jit(jax.vmap(lambda key: retime(key, ramp, 30)))(keys))
+    assert (masks.sum(1).min(), masks.sum(1).max()) == (fewest, most)
+    for frames, mask in zip(values[..., 0], masks, strict=True):
+        assert 1 <= frames[0] <= 1 + 0.04 * length
+        assert frames[mask][-1] == pytest.approx(length, abs=1e-3)
+        assert (np.diff(frames[mask]) > 0).all()
 
 
 def test_held_out_sentences_are_in_no_training_caption():
@@ -149,8 +227,13 @@ def test_a_model_is_kept_only_against_a_clearly_worse_one(monkeypatch):
         (lambda: uf.captioned_videos([np.ones((3, 2))], ["a", "b"]), "1 videos, but 2 texts"),
         (lambda: uf.RetrievalConfig(batch_size=1), "batch_size"),
         (lambda: uf.RetrievalConfig(learning_rate=float("nan")), "learning_rate"),
-        (lambda: uf.RetrievalConfig(transport="samples"), "--gaussian"),
+        (lambda: uf.RetrievalConfig(transport="samples"), "`gaussian=True`"),
         (lambda: uf.RetrievalConfig(score="best"), "'best'"),
+        (lambda: uf.RetrievalConfig.preset("best"), "'default' and 'paper'"),
+        (lambda: uf.RetrievalConfig(steps=5, epochs=2), "`epochs` has no effect"),
+        (lambda: uf.RetrievalConfig(transport_scale=2), "`transport_scale` has no effect"),
+        (lambda: train_on_text_features(vocabulary_size=9), "`vocabulary_size` has no effect"),
+        (lambda: train_on_text_features(rare_word_count=2), "`rare_word_count` has no effect"),
     ],
 )
 def test_bad_requests_are_refused(call, message):

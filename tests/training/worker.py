@@ -14,8 +14,8 @@ import tyro
 from tests.training.toy import Toy
 from usfgw_jax.errors import InputError
 from usfgw_jax.runtime import hosts
+from usfgw_jax.runtime.batching import map_ragged
 from usfgw_jax.runtime.cluster import Cluster
-from usfgw_jax.runtime.devices import map_examples
 from usfgw_jax.training import saving
 from usfgw_jax.training.run import folder
 from usfgw_jax.training.task import Task
@@ -60,13 +60,19 @@ def use_helpers():
         failure = hosts.on_each_host(fail_on_the_second_host)
     except InputError as error:
         failure = str(error)
-    squares = map_examples(lambda scale, x: scale * x**2)
+    squares = map_ragged(
+        lambda scale, x: scale * x**2,
+        2,
+        [1] * 5,
+        lambda i, _: np.int32(i + rank),
+        lambda _, x: int(x),
+    )
     return {
         "sum": hosts.sum_hosts({"a": np.float64(1 + 1e-12 * rank)})["a"],
         "mapped": hosts.map_hosts(lambda share: [f"{i}@{rank}" for i in share], range(3)),
         "first": hosts.on_first_host(lambda: rank),
         "failure": failure,
-        "squares": squares(2, np.arange(5) + rank).tolist(),
+        "squares": squares,
     }
 
 

@@ -1,18 +1,31 @@
 """`usfgw retrieval train | evaluate | search`"""
 
-from dataclasses import asdict
+from dataclasses import Field, asdict, field, fields, make_dataclass
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
 from usfgw_jax.cli.options import ClusterFlags, Orientation, unset
 from usfgw_jax.errors import InputError
-from usfgw_jax.retrieval.config import RetrievalConfig
+from usfgw_jax.retrieval.config import Preset, RetrievalConfig
 
 if TYPE_CHECKING:
     from usfgw_jax.retrieval.search import Match
+
+
+def _flag(setting: Field[Any]) -> tuple[str, Any, Any]:
+    """None stands for a flag that was left out, which the preset then decides."""
+    paper = getattr(RetrievalConfig.paper(), setting.name)
+    hint = f"default: {setting.default}" + (f"; paper: {paper}" if paper != setting.default else "")
+    note = tyro.conf.arg(help_behavior_hint="" if setting.default is None else f"({hint})")
+    kind: Any = setting.type
+    return setting.name, Annotated[kind | None, note], field(default=None)
+
+
+Settings: Any = make_dataclass("Settings", map(_flag, fields(RetrievalConfig)))
+Settings.__doc__ = RetrievalConfig.__doc__
 
 
 def build_retrieval_app() -> tyro.extras.SubcommandApp:
@@ -26,8 +39,9 @@ def train(
     dataset: Path,
     /,
     out: Path,
-    config: tyro.conf.OmitArgPrefixes[RetrievalConfig],
+    settings: tyro.conf.OmitArgPrefixes[Settings],
     cluster: ClusterFlags,
+    preset: Preset = "default",
     resume: bool = False,
     overwrite: bool = False,
     orientation: Orientation = None,
@@ -37,9 +51,12 @@ def train(
     Args:
         dataset: A folder with captions.tsv and features/.
         out: The folder of the run.
+        preset: The most accurate recipe, or UPRet as published. Other flags change it.
         resume: Continue an interrupted run.
         overwrite: Replace the run in --out.
     """
+    given = {name: value for name, value in asdict(settings).items() if value is not None}
+    config = RetrievalConfig.preset(preset, **given)
     cluster.join()
 
     from usfgw_jax.retrieval.training import train_retrieval

@@ -106,7 +106,22 @@ def captioned_videos(
     split: str = "train",
     text_features: Sequence[ArrayLike] | None = None,
 ) -> list[CaptionedVideo]:
-    """Videos in memory, each frames by channels. They are named like `train_0`."""
+    """Videos and their sentences in memory. Join such lists to make a dataset of several parts.
+
+    Args:
+        features: Each video's [frames, channels].
+        texts: Each video's sentence.
+        split: The part that they belong to: "train", "validation" or "test".
+        text_features: Each sentence's [tokens, channels] from a pretrained text model. In
+            training they replace the tokenizer.
+
+    Returns:
+        The videos, in order.
+
+    Example:
+        >>> [video.name for video in uf.captioned_videos([np.ones((9, 2))], ["rain"], split="test")]
+        ['test_0']
+    """
     features, texts = one_a_video(features, "features"), one_a_video(texts, "texts")
     text_features = None if text_features is None else one_a_video(text_features, "text_features")
     for others in (texts, features if text_features is None else text_features):

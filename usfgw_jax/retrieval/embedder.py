@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import jax
@@ -11,9 +11,9 @@ import numpy as np
 from usfgw_jax.data.dataset import Features
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.encoders import Encoders
-from usfgw_jax.retrieval.inputs import Padded, PieceInput, Text, TextInput, VideoInput, pad
+from usfgw_jax.retrieval.inputs import Masked, PieceInput, Text, TextInput, VideoInput, masked
 from usfgw_jax.retrieval.scores import Tokens, token_scores
-from usfgw_jax.runtime.devices import map_examples
+from usfgw_jax.runtime.batching import map_ragged
 from usfgw_jax.training.model import Arrays
 
 BLOCK = 128
@@ -45,42 +45,63 @@ class Embedder:
     params: Arrays
 
     def videos(self, videos: Sequence[Features]) -> Tokens:
-        frames = [self.video_input(features) for features in videos]
-        return self._encode("video", pad(frames, self.video_input.frames))
+        frames, per_clip = self.video_input.frames, self.config.frames_per_clip
+
+        def load(at: int, clips: int) -> Masked:
+            return masked(self.video_input(videos[at], frames), clips * per_clip)
+
+        return self._encode("video", len(videos), frames // per_clip, load)
 
     def texts(self, texts: Sequence[Text]) -> Tokens:
         rows = [self.text_input(text) for text in texts]
         longest = max(map(len, rows))
-        return self._encode("text", pad(rows, longest + -longest % _LENGTH_STEP))
+        length = longest + -longest % _LENGTH_STEP
 
-    def _encode(self, side: str, batch: Padded) -> Tokens:
-        encode = _compiled(build_encoders(self.config, self.text_input), side)
-        codes, weights = encode(self.params, _filled(batch))
-        return Tokens(codes[: len(batch.mask)], weights[: len(batch.mask)])
+        def load(at: int, pieces: int) -> Masked:
+            return masked(rows[at], pieces)
+
+        return self._encode("text", len(rows), length, load, counts=self.text_input.counts)
+
+    def score(self, videos: Tokens, texts: Tokens) -> np.ndarray:
+        """The token-wise scores [videos, texts] of two blocks."""
+        scores = _score_blocks(_filled(videos), _filled(texts), self.config.score == "attention")
+        return np.asarray(scores)[: len(videos.codes), : len(texts.codes)]
+
+    def _encode(
+        self, side: str, count: int, length: int, load: Callable[[int, int], Masked], **options: Any
+    ) -> Tokens:
+        """A block is scored as one array, so all its items get the same `length`."""
+        rows = map_ragged(
+            _encoder(build_encoders(self.config, self.text_input), side),
+            (self.params, options),
+            [length] * count,
+            load,
+            lambda _, tokens: [array[:length] for array in tokens],
+            sizes_per_octave=4,
+            shortest=length,
+        )
+        return Tokens(*map(np.stack, zip(*rows, strict=True)))
 
 
-def score_blocks(videos: Tokens, texts: Tokens) -> np.ndarray:
-    """The token-wise scores [videos, texts] of two blocks."""
-    scores = np.asarray(_score_blocks(_filled(videos), _filled(texts)))
-    return scores[: len(videos.codes), : len(texts.codes)]
-
-
-@jax.jit
-def _score_blocks(videos: Tokens, texts: Tokens) -> jax.Array:
+@partial(jax.jit, static_argnums=2)
+def _score_blocks(videos: Tokens, texts: Tokens, attention: bool) -> jax.Array:
     count = len(videos.codes)
     at_once = min(count, _PAIRS_AT_ONCE // len(texts.codes))
     groups = jax.tree.map(lambda rows: rows.reshape(-1, at_once, *rows.shape[1:]), videos)
-    return jax.lax.map(lambda group: token_scores(group, texts)[0], groups).reshape(count, -1)
+    scores = jax.lax.map(lambda group: token_scores(group, texts, attention).both, groups)
+    return scores.reshape(count, -1)
 
 
 @cache
-def _compiled(encoders: Encoders, side: str) -> Callable[[Arrays, Padded], Tokens]:
-    def encode(params: Arrays, sequence: Padded) -> Any:
-        return encoders.apply(
-            {"params": params}, method=lambda model: getattr(model, side)(sequence).means
-        )
+def _encoder(encoders: Encoders, side: str) -> Callable[[Any, Masked], Any]:
+    """Always the same function for one model, since compiled programs are kept under it."""
 
-    return map_examples(encode)
+    def encode(shared: tuple[Arrays, Arrays], sequence: Masked) -> Any:
+        params, options = shared
+        model = encoders.bind({"params": params})
+        return getattr(model, side)(sequence, **options).tokens
+
+    return encode
 
 
 def _filled(block: Any) -> Any:

@@ -1,72 +1,61 @@
 """The two encoders. Each takes one padded sequence and gives a code and a weight for each token."""
 
-from typing import NamedTuple
-
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from usfgw_jax.models.layers import GaussianHead, TemporalConvolutions, sample_gaussian
+from usfgw_jax.models.layers import TemporalConvolutions
 from usfgw_jax.retrieval.config import RetrievalConfig
-from usfgw_jax.retrieval.inputs import Padded
-from usfgw_jax.retrieval.scores import Tokens, pool
+from usfgw_jax.retrieval.heads import Encoding, TokenHead, rms_normalise
+from usfgw_jax.retrieval.inputs import Masked
 from usfgw_jax.retrieval.tokenizer import NOTHING
 
-# A few thousand captions are soon learnt by heart, so training disturbs both sides heavily.
-# Noise is in standard deviations of the features.
-_FRAME_NOISE, _CHANNEL_SHIFT, _CHANNEL_GAIN = 0.3, 0.3, 0.15
-_CLIP_DROPOUT, _LAYER_DROPOUT = 0.1, 0.2
-_FRAGMENT_DROPOUT, _TEXT_DROPOUT = 0.35, 0.3
-_DRAWN_CHANNELS = 64
+_CLIP_DROPOUT, _LAYER_DROPOUT = 0.15, 0.2
+_FRAGMENT_DROPOUT, _TEXT_DROPOUT = 0.45, 0.3
+_MEAN_OF_RELU = 0.4  # of a standard normal value
 
 
-class Encoding(NamedTuple):
-    means: Tokens
-    samples: Tokens  # one draw if the tokens are Gaussian and this is training, else the means
+class FrameConvolution(nn.Module):
+    """A convolution at the frames' own rate, averaged over each clip.
 
+    A linear map of a clip's frames would have to learn a pattern anew at each offset in the clip.
+    """
 
-class TokenHead(nn.Module):
-    """Codes, which also know where their token stands, and learned token weights."""
-
-    config: RetrievalConfig
+    width: int
+    window: int
 
     @nn.compact
-    def __call__(self, hidden: jax.Array, mask: jax.Array, training: bool) -> Encoding:
-        size, hidden = self.config.code_size, _normalised(hidden)
-        small = nn.initializers.normal(0.1)
-        place = nn.Dense(size, kernel_init=small, use_bias=False, name="place")(_places(mask))
-        if self.config.gaussian:
-            means, deviations = GaussianHead(size, name="gaussian")(hidden)
-            samples = means
-            if training:
-                samples = sample_gaussian(self.make_rng("dropout"), means, deviations)
-        else:
-            means = samples = nn.Dense(size, name="code")(hidden)
-        logits = nn.Dense(1, kernel_init=nn.initializers.zeros, name="weight")(hidden)[:, 0]
-        weights = nn.softmax(logits, where=mask)
-        encoding = Encoding(Tokens(means + place, weights), Tokens(samples + place, weights))
-        return Encoding(*map(pool, encoding)) if self.config.score == "pooled" else encoding
+    def __call__(self, clips: jax.Array) -> jax.Array:
+        """From [clips, frames of a clip, channels] to [clips, width]."""
+        frames = clips.reshape(-1, clips.shape[-1])
+        bottleneck = (self.width + 1) // 2
+        if frames.shape[1] > bottleneck:  # wide features would cost their width at every tap
+            frames = nn.Dense(bottleneck, use_bias=False, name="projection")(frames)
+        padded = jnp.pad(frames, [(self.window // 2, self.window // 2), (0, 0)])
+        taps = jnp.concatenate([padded[at : at + len(frames)] for at in range(self.window)], axis=1)
+        hidden = nn.relu(nn.Dense(self.width, name="taps")(taps))
+        return 2 * (hidden.reshape(*clips.shape[:2], -1).mean(axis=1) - _MEAN_OF_RELU)
 
 
 class VideoEncoder(nn.Module):
     config: RetrievalConfig
 
     @nn.compact
-    def __call__(self, video: Padded, training: bool = False) -> Encoding:
-        config, frames = self.config, video.values
-        if training:
-            frames = _disturb(self.make_rng("dropout"), frames)
+    def __call__(self, video: Masked, training: bool = False) -> Encoding:
+        config = self.config
         mask = video.mask[:: config.frames_per_clip]
-        clips = (frames * video.mask[:, None]).reshape(len(mask), -1)
-        clips = nn.Dropout(_CLIP_DROPOUT, broadcast_dims=(1,), deterministic=not training)(clips)
+        clips = (video.values * video.mask[:, None]).reshape(len(mask), config.frames_per_clip, -1)
+        clips = nn.Dropout(_CLIP_DROPOUT, broadcast_dims=(1, 2), deterministic=not training)(clips)
+        if config.frame_window:
+            clips = FrameConvolution(config.width, config.frame_window, name="frames")(clips)
         hidden = TemporalConvolutions(
             config.width,
             dilations=(1,) * config.layers,
             dropout=_LAYER_DROPOUT,
             dropout_axes=(0,),
-            activation=lambda hidden: nn.relu(_normalised(hidden)),
+            activation=lambda hidden: nn.relu(rms_normalise(hidden)),
             name="convolutions",
-        )(clips, mask, training)
+        )(clips.reshape(len(mask), -1), mask, training)
         return TokenHead(config, name="head")(hidden, mask, training)
 
 
@@ -77,7 +66,10 @@ class TextEncoder(nn.Module):
     fragments: int | None  # how many there are; None for pretrained features
 
     @nn.compact
-    def __call__(self, text: Padded, training: bool = False) -> Encoding:
+    def __call__(
+        self, text: Masked, training: bool = False, counts: jax.Array | None = None
+    ) -> Encoding:
+        """`counts` says in how many training sentences each piece of the vocabulary occurs."""
         size = self.config.code_size
         if self.fragments is None:
             hidden = nn.Dense(size, name="projection")(text.values)
@@ -85,9 +77,15 @@ class TextEncoder(nn.Module):
             embed = nn.Embed(self.fragments, size, embedding_init=nn.initializers.normal(0.1))
             present = (text.values != NOTHING).astype(jnp.float32)
             present = nn.Dropout(_FRAGMENT_DROPOUT, deterministic=not training)(present)
-            hidden = jnp.sum(embed(text.values) * present[..., None], axis=1)
+            hidden = jnp.einsum("pf,pfc->pc", present, embed(text.values))
         hidden = nn.Dropout(_TEXT_DROPOUT, deterministic=not training)(hidden)
-        return TokenHead(self.config, name="head")(hidden, text.mask, training)
+        head = TokenHead(self.config, name="head")
+        if counts is None:
+            return head(hidden, text.mask, training)
+        # Training gives rare pieces the highest weights, since they fit their few videos best.
+        # On new videos they are the least reliable, so ranking shrinks their weights.
+        seen = counts[text.values[:, 0]] + 1
+        return head(hidden, text.mask, training, seen / (seen + self.config.rare_word_count))
 
 
 class Encoders(nn.Module):
@@ -100,38 +98,6 @@ class Encoders(nn.Module):
         self.video = VideoEncoder(self.config)
         self.text = TextEncoder(self.config, self.fragments)
 
-    def __call__(
-        self, video: Padded, text: Padded, training: bool = False
-    ) -> tuple[Encoding, Encoding]:
-        return self.video(video, training), self.text(text, training)
-
-
-def _normalised(hidden: jax.Array) -> jax.Array:
-    return hidden * jax.lax.rsqrt(jnp.mean(hidden**2, axis=-1, keepdims=True) + 1e-6)
-
-
-def _places(mask: jax.Array) -> jax.Array:
-    """[tokens, 4]: how far along each token is, as three slow waves, and the sequence's length."""
-    length = mask.sum()
-    progress = (jnp.arange(len(mask)) + 0.5) / length
-    waves = jnp.cos(jnp.pi * progress[:, None] * jnp.arange(1, 4))
-    return jnp.column_stack([waves, jnp.full(len(mask), 2 * jnp.log(length / 16))])
-
-
-def _disturb(key: jax.Array, frames: jax.Array) -> jax.Array:
-    """Another gain and offset for each channel, as if from another recording, and noise."""
-    draws = _normal_draws(key, len(frames) + 2, frames.shape[1])
-    gain, shift, noise = draws[0], draws[1], draws[2:]
-    return frames * (1 + _CHANNEL_GAIN * gain) + _CHANNEL_SHIFT * shift + _FRAME_NOISE * noise
-
-
-def _normal_draws(key: jax.Array, rows: int, channels: int) -> jax.Array:
-    """Uncorrelated standard normal values.
-
-    Drawing each would take half of a step on wide features, so a row repeats with random signs.
-    """
-    drawn = jax.random.normal(key, (rows, min(channels, _DRAWN_CHANNELS)))
-    repeats = (channels - 1) // _DRAWN_CHANNELS
-    signs = jax.random.rademacher(jax.random.fold_in(key, 1), (rows, repeats, 1), drawn.dtype)
-    signs = jnp.pad(signs, [(0, 0), (1, 0), (0, 0)], constant_values=1)
-    return (signs * drawn[:, None]).reshape(rows, -1)[:, :channels]
+    def __call__(self, video: Masked, text: Masked) -> tuple[Encoding, Encoding]:
+        """A training pair, with dropout."""
+        return self.video(video, training=True), self.text(text, training=True)

@@ -15,6 +15,7 @@ from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.retrieval.captions import CaptionedVideo
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.tokenizer import NOTHING, Tokenizer, Word, normalise
+from usfgw_jax.runtime.batching import pad
 from usfgw_jax.training.model import Arrays
 
 Text = str | Features
@@ -22,22 +23,18 @@ Text = str | Features
 
 _UNSQUEEZED_SHARE = 0.85  # of the training videos; padding all to the longest would waste time
 _SAMPLED_FILES, _SAMPLED_ROWS = 500, 32
-_STRETCH, _LATEST_START = 0.15, 0.04  # in training, as shares of a video's length
 
 
-class Padded(NamedTuple):
+class Masked(NamedTuple):
     """One sequence, or a batch of them."""
 
     values: Any  # [length, channels]
     mask: Any  # [length]: false on padding
 
 
-def pad(sequences: Sequence[np.ndarray], length: int) -> Padded:
-    """A batch of exactly this length, which cuts off what is longer."""
-    values = np.zeros((len(sequences), length, sequences[0].shape[1]), sequences[0].dtype)
-    for row, sequence in zip(values, sequences, strict=True):
-        row[: len(sequence)] = sequence[:length]
-    return Padded(values, np.arange(length) < np.array([[len(each)] for each in sequences]))
+def masked(sequence: np.ndarray, length: int) -> Masked:
+    """Padded or cut off to this length."""
+    return Masked(pad(sequence[:length], length), np.arange(length) < len(sequence))
 
 
 @dataclass(frozen=True)
@@ -58,13 +55,12 @@ class VideoInput:
     def width(self) -> int:
         return self.scaler.channels
 
-    def __call__(self, features: Features, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Standardised frames, resampled if there are too many. `rng` varies speed and start."""
-        length, start, stretch = features.shape[0], 0.0, 1.0
-        if rng is not None:
-            start = rng.uniform(0, _LATEST_START) * (length - 1)
-            stretch = math.exp(rng.uniform(-_STRETCH, _STRETCH))
-        times = np.linspace(start, length - 1, min(round(length * stretch), self.frames))
+    def __call__(self, features: Features, most: int) -> np.ndarray:
+        """Standardised frames, resampled if there are more than `most`."""
+        length = features.shape[0]
+        if length <= most:
+            return self.scaler(features.read())
+        times = np.linspace(0, length - 1, most)
         before, after = features.read(np.array([np.floor(times), np.ceil(times)], int))
         frames = before + (after - before) * (times % 1).astype(np.float32)[:, None]
         return self.scaler(frames)
@@ -83,6 +79,7 @@ class PieceInput:
 
     tokenizer: Tokenizer
     fragments: np.ndarray
+    counts: np.ndarray | None  # of the training sentences with each piece, if ranking uses them
 
     def of(self, video: CaptionedVideo) -> Text:
         return video.text
@@ -99,7 +96,8 @@ class PieceInput:
         return self.tokenizer.words(text)
 
     def to_arrays(self) -> Arrays:
-        return {"tokenizer": self.tokenizer.to_array(), "fragments": self.fragments}
+        arrays = {"tokenizer": self.tokenizer.to_array(), "fragments": self.fragments}
+        return arrays if self.counts is None else arrays | {"counts": self.counts}
 
 
 @dataclass(frozen=True)
@@ -107,6 +105,7 @@ class PretrainedInput:
     """Standardises the features that a pretrained model gave a sentence's tokens."""
 
     scaler: Scaler
+    counts = None
 
     def of(self, video: CaptionedVideo) -> Text:
         if video.text_features is None:
@@ -136,13 +135,16 @@ def learn_text_input(videos: Sequence[CaptionedVideo], config: RetrievalConfig) 
     if pretrained := {video.name: video.text_features for video in videos if video.text_features}:
         require_width(pretrained)
         return PretrainedInput(_fit_scaler(list(pretrained.values())))
-    tokenizer = Tokenizer.learn((video.text for video in videos), config.vocabulary_size)
-    return PieceInput(tokenizer, tokenizer.fragment_table())
+    texts = [video.text for video in videos]
+    tokenizer = Tokenizer.learn(texts, config.vocabulary_size)
+    counts = tokenizer.sentence_counts(texts) if config.rare_word_count else None
+    return PieceInput(tokenizer, tokenizer.fragment_table(), counts)
 
 
 def restore_text_input(arrays: Arrays) -> TextInput:
     if "tokenizer" in arrays:
-        return PieceInput(Tokenizer.from_array(arrays["tokenizer"]), arrays["fragments"])
+        tokenizer = Tokenizer.from_array(arrays["tokenizer"])
+        return PieceInput(tokenizer, arrays["fragments"], arrays.get("counts"))
     return PretrainedInput(Scaler(**arrays["scaler"]))
 
 
@@ -153,7 +155,7 @@ def require_width(features: Mapping[str, Features], width: int | None = None) ->
 
 
 def _fit_scaler(files: Sequence[Features]) -> Scaler:
-    """From evenly spread rows of evenly spread files."""
+    """From evenly spread rows of evenly spread files. A resumed run must find the same again."""
     sample = [
         features.read(np.linspace(0, features.shape[0] - 1, _SAMPLED_ROWS).round().astype(int))
         for features in files[:: math.ceil(len(files) / _SAMPLED_FILES)]

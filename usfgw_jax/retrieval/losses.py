@@ -1,15 +1,15 @@
 """Symmetric InfoNCE over a batch that may be spread across devices."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
 from usfgw_jax.retrieval.config import RetrievalConfig
-from usfgw_jax.retrieval.encoders import Encoding
-from usfgw_jax.retrieval.scores import SCALE, Tokens, pool, token_scores, transport_scores
+from usfgw_jax.retrieval.heads import Encoding
+from usfgw_jax.retrieval.scores import TEMPERATURE, token_scores, transport_scores
 from usfgw_jax.runtime.devices import batch_positions, whole_batch
 from usfgw_jax.training.task import Outcome
-
-_PIECE_SCALE = 10.0  # one piece is weaker evidence than a sentence
 
 
 def contrastive_loss(
@@ -22,23 +22,29 @@ def contrastive_loss(
     """The loss of this device's pairs. Equal numbers in `sentences` mark equal captions."""
     mine = batch_positions(len(real))
     texts, sentences, real = whole_batch((texts, sentences, real))
-    scores, piece_scores = token_scores(videos.samples, texts.samples)
+    attention = config.score == "attention"
+    scores = token_scores(videos.tokens, texts.tokens, attention)
+    # UPRet gives each side's score a loss of its own.
+    logits = config.logit_scale * (scores.sides if attention else scores.both[None])
     metrics = {}
     if config.transport != "none":
-        as_tokens = _two_samples if config.transport == "samples" else lambda side: side.samples
-        transported, converged = transport_scores(as_tokens(videos), as_tokens(texts))
-        scores += transported
+        assert videos.transported and texts.transported
+        transported, converged = transport_scores(videos.transported, texts.transported)
+        logits += config.transport_scale * transported
         metrics["unconverged"] = jnp.sum(~converged & real, axis=1)
-    scores, piece_scores = whole_batch((scores, piece_scores))
 
-    sentence_loss = symmetric_info_nce(SCALE * scores, sentences, real)
-    # A sentence can often be told apart by one of its words; this makes every word learn.
-    piece_losses = jax.vmap(info_nce, in_axes=(1, None, None))(
-        _PIECE_SCALE * piece_scores, sentences, real
-    )
-    word_loss = jnp.mean(piece_losses, axis=0, where=texts.samples.weights.T > 0)
-    metrics |= {"sentence_loss": sentence_loss[mine], "word_loss": word_loss[mine]}
-    return Outcome((sentence_loss + config.word_loss * word_loss)[mine], metrics)
+    def losses(loss: Callable[..., jax.Array], logits: jax.Array) -> jax.Array:
+        """From this device's [videos, n, texts] to the whole batch's [n, pairs]."""
+        return jax.vmap(loss, in_axes=(1, None, None))(whole_batch(logits), sentences, real)
+
+    loss = losses(symmetric_info_nce, logits.swapaxes(0, 1)).mean(axis=0)[mine]
+    metrics["sentence_loss"] = loss
+    if config.word_loss:
+        # A sentence can often be told apart by one of its words; this makes every word learn.
+        piece_losses = losses(info_nce, scores.of_pieces / TEMPERATURE)
+        metrics["word_loss"] = piece_losses.mean(axis=0, where=texts.tokens.weights.T > 0)[mine]
+        loss += config.word_loss * metrics["word_loss"]
+    return Outcome(loss, metrics)
 
 
 def symmetric_info_nce(logits: jax.Array, sentences: jax.Array, real: jax.Array) -> jax.Array:
@@ -50,9 +56,3 @@ def info_nce(logits: jax.Array, sentences: jax.Array, real: jax.Array) -> jax.Ar
     is_negative = (sentences[:, None] != sentences) & real[:, None]
     candidates = is_negative | jnp.eye(len(logits), dtype=bool)
     return jax.nn.logsumexp(logits, axis=0, where=candidates) - jnp.diagonal(logits)
-
-
-def _two_samples(encoding: Encoding) -> Tokens:
-    """The pooled mean and one pooled draw, with equal weights."""
-    codes = jnp.concatenate([pool(encoding.means).codes, pool(encoding.samples).codes], axis=1)
-    return Tokens(codes, jnp.full(codes.shape[:2], 0.5))

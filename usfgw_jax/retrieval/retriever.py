@@ -21,11 +21,12 @@ from usfgw_jax.data.settings import Orientation, Settings, read_settings
 from usfgw_jax.errors import InputError
 from usfgw_jax.retrieval.captions import CaptionedVideo, InMemory, in_memory, open_captions
 from usfgw_jax.retrieval.config import RetrievalConfig
-from usfgw_jax.retrieval.embedder import Embedder, in_blocks, score_blocks
+from usfgw_jax.retrieval.embedder import Embedder, in_blocks
 from usfgw_jax.retrieval.inputs import Text, VideoInput, restore_text_input
 from usfgw_jax.retrieval.metrics import retrieval_metrics
 from usfgw_jax.retrieval.parts import with_captions
-from usfgw_jax.retrieval.scores import SCALE, Tokens
+from usfgw_jax.retrieval.scores import Tokens
+from usfgw_jax.retrieval.upgrade import upgrade
 from usfgw_jax.training.model import Arrays, Model, flatten, load_model
 from usfgw_jax.video.recordings import open_recording
 
@@ -34,7 +35,7 @@ logger = logging.getLogger(__name__)
 Collection = str | Path | InMemory
 """A dataset's folder, a pair of lists `(features, texts)`, or videos from `captioned_videos`."""
 
-_BANK_SIZE = 512
+_HUBNESS_SCALE = 20.0  # the inverse temperature of the soft maximum over the bank
 _RATE_TOLERANCE = 0.05  # well within the changes of speed that training makes
 
 
@@ -47,22 +48,35 @@ class Encoded(NamedTuple):
     hubness: np.ndarray
 
 
-def score_encoded(videos: Encoded, texts: Encoded) -> np.ndarray:
-    """[videos, texts]"""
-    return score_blocks(videos.tokens, texts.tokens) - videos.hubness[:, None] - texts.hubness
-
-
 @dataclass(frozen=True)
 class Retriever:
+    """A trained model that scores videos against sentences. `train_retrieval` makes one.
+
+    With `E` the cosines between a video's clips and a sentence's word pieces, `a` and `b` their
+    learned weights and `T = 0.1`, a pair scores
+
+        (sum_i a_i T log mean_j exp(E_ij / T) + sum_j b_j T log mean_i exp(E_ij / T)) / 2,
+
+    less the soft maxima of that video's and that sentence's scores against training items.
+    `RetrievalConfig.paper` scores as UPRet (Wu et al., ECCV 2024) does.
+
+    Attributes:
+        embedder: The settings, the encoders' parameters, the scaler and the tokenizer.
+        video_bank: Blocks of encoded training videos, against which hubness is measured.
+        text_bank: Likewise of sentences.
+        trained_on: The units, rate and extractor of the training features.
+    """
+
     embedder: Embedder
-    video_bank: list[Tokens]  # blocks of training videos, against which hubness is measured
+    video_bank: list[Tokens]
     text_bank: list[Tokens]
     trained_on: Origin | None = None  # None only while it trains
 
     @classmethod
     def with_bank(cls, embedder: Embedder, training: Sequence[CaptionedVideo]) -> "Retriever":
+        """With a random sample of the training pairs as its banks."""
         order = np.random.default_rng(embedder.config.seed).permutation(len(training))
-        videos = [training[index] for index in order[:_BANK_SIZE]]
+        videos = [training[index] for index in order[: embedder.config.bank_size]]
         features = [video.features for video in videos]
         # Sentences of like length share a block, which then needs little padding.
         by_length = sorted(videos, key=lambda video: len(video.text))
@@ -75,6 +89,7 @@ class Retriever:
 
     @classmethod
     def from_model(cls, model: Model, folder: Path | None = None) -> "Retriever":
+        """From what the training loop returned, or what was read from a run's `folder`."""
         arrays = model.arrays
         embedder = Embedder(
             RetrievalConfig(**model.settings),
@@ -83,7 +98,7 @@ class Retriever:
             arrays["params"],
         )
         video_bank, text_bank = (
-            [Tokens(**block) for _, block in sorted(arrays[bank].items())]
+            [Tokens(**block) for _, block in sorted(arrays.get(bank, {}).items())]
             for bank in ("video_bank", "text_bank")
         )
         scaler = embedder.video_input.scaler
@@ -92,10 +107,12 @@ class Retriever:
 
     @property
     def origin(self) -> Origin:
+        """What new features are checked against."""
         assert self.trained_on is not None
         return self.trained_on
 
     def to_arrays(self) -> Arrays:
+        """All that a run stores, as nested dictionaries of arrays."""
         return {
             "params": self.embedder.params,
             "video": self.embedder.video_input.to_arrays(),
@@ -112,7 +129,16 @@ class Retriever:
     def score(
         self, videos: Sequence[ArrayLike], texts: Sequence[str | ArrayLike], *, insist: bool = False
     ) -> np.ndarray:
-        """The score of every pair, [videos, texts]. Each video is frames by channels."""
+        """Score every video against every sentence.
+
+        Args:
+            videos: Each [frames, channels].
+            texts: Sentences, or each one's [tokens, channels] if the model learnt from such.
+            insist: Let pass features that seem to be in other units than training's.
+
+        Returns:
+            [videos, texts]. Higher is better; a score is no probability.
+        """
         if isinstance(texts, str) or not len(texts) or not len(videos):
             raise InputError("give a list of videos and a list of sentences, neither empty")
         features = self.checked(
@@ -128,7 +154,23 @@ class Retriever:
         orientation: Orientation | None = None,
         insist: bool = False,
     ) -> dict[str, float]:
-        """Recalls and ranks in both directions, over one part of a dataset."""
+        """Recalls and ranks in both directions, over one part of a dataset.
+
+        Each distinct sentence is one query and one candidate, and ranks as its best video. Tied
+        candidates count as standing in a random order. Test videos that the run learnt from are
+        left out.
+
+        Args:
+            dataset: As for `train_retrieval`. A list that holds one part is taken whole.
+            part: "test", "validation" or "train".
+            orientation: How a folder's feature files are stored, where shapes leave it open.
+            insist: Let pass features in other units, or at another rate, than training's.
+
+        Returns:
+            `t2v_r@1`, `t2v_r@5` and `t2v_r@10` in fractions of 1, `t2v_median_rank` and
+            `t2v_mean_rank`, from text to video; the same under `v2t`; and the numbers of `videos`,
+            `sentences` and `training_videos` that were scored.
+        """
         videos = with_captions(self.open(dataset, [part], orientation, insist))
         _, sources = self.origin.check(as_videos(videos, settings_of(dataset)), insist=insist)
         trained = {v.name for v, source in zip(videos, sources, strict=True) if source.trained_as}
@@ -169,7 +211,16 @@ class Retriever:
     def read_video(
         self, path: Path, orientation: Orientation | None = None, insist: bool = False
     ) -> np.ndarray:
-        """The frames of a feature file, or of a video if the run's came from `usfgw extract`."""
+        """Read a query for `score` or `SearchIndex.find_sentences`.
+
+        Args:
+            path: A feature file, or a video file if training's features came from `extract`.
+            orientation: How a feature file is stored, where its shape leaves it open.
+            insist: Let pass features at another rate than training's.
+
+        Returns:
+            [frames, channels].
+        """
         video = open_recording(path, self.origin, orientation=orientation)
         return self._match(video, insist).features.read()
 
@@ -188,24 +239,40 @@ class Retriever:
         return video
 
     def encode_videos(self, block: Sequence[Features]) -> Encoded:
+        """The tokens and hubness of at most 128 videos."""
         tokens = self.embedder.videos(block)
-        return Encoded(tokens, _hubness(score_blocks(tokens, bank) for bank in self.text_bank))
+        scores = [self.embedder.score(tokens, bank) for bank in self.text_bank]
+        return Encoded(tokens, _hubness(scores, len(block)))
 
     def encode_texts(self, block: Sequence[Text]) -> Encoded:
+        """The tokens and hubness of at most 128 sentences."""
         tokens = self.embedder.texts(block)
-        return Encoded(tokens, _hubness(score_blocks(bank, tokens).T for bank in self.video_bank))
+        scores = [self.embedder.score(bank, tokens).T for bank in self.video_bank]
+        return Encoded(tokens, _hubness(scores, len(block)))
+
+    def score_encoded(self, videos: Encoded, texts: Encoded) -> np.ndarray:
+        """The scores [videos, texts] of two encoded blocks."""
+        scores = self.embedder.score(videos.tokens, texts.tokens)
+        return scores - videos.hubness[:, None] - texts.hubness
 
     def _score(self, videos: Sequence[Features], texts: Sequence[Text]) -> np.ndarray:
         text_blocks = [self.encode_texts(block) for block in in_blocks(texts)]
         video_blocks = map(self.encode_videos, in_blocks(videos))
         return np.block(
-            [[score_encoded(rows, columns) for columns in text_blocks] for rows in video_blocks]
+            [[self.score_encoded(rows, block) for block in text_blocks] for rows in video_blocks]
         )
 
 
 def load_retriever(run: str | Path) -> Retriever:
-    """The model that `train_retrieval` left in a folder."""
-    return Retriever.from_model(load_model(run, "retrieval"), Path(run))
+    """Open a finished retrieval run.
+
+    Args:
+        run: The folder that `train_retrieval` was given as `out`.
+
+    Returns:
+        The trained model.
+    """
+    return Retriever.from_model(load_model(run, "retrieval", upgrade), Path(run))
 
 
 def checksum(arrays: Arrays) -> str:
@@ -245,6 +312,9 @@ def distinct_sentences(videos: Iterable[CaptionedVideo]) -> list[CaptionedVideo]
     return [by_text[text] for text in sorted(by_text, key=lambda text: (len(text), text))]
 
 
-def _hubness(scores: Iterable[np.ndarray]) -> np.ndarray:
-    """The soft maximum of each row's scores against the blocks of a bank."""
-    return np.log(np.exp(SCALE * np.hstack(list(scores))).mean(axis=1)) / np.float32(SCALE)
+def _hubness(scores: list[np.ndarray], rows: int) -> np.ndarray:
+    """The soft maximum of each row's scores against the blocks of a bank, or 0 with no bank."""
+    if not scores:
+        return np.zeros(rows, np.float32)
+    affinities = np.exp(_HUBNESS_SCALE * np.hstack(scores))
+    return np.log(affinities.mean(axis=1)) / np.float32(_HUBNESS_SCALE)

@@ -9,7 +9,7 @@ from usfgw_jax.transport.entropic import entropic_transport
 from usfgw_jax.transport.kernels import cosine_kernel
 
 TEMPERATURE = 0.1  # of the soft maximum over tokens, and of the transport plans
-SCALE = 20.0  # turns a score into a logit
+_ATTENTION_TEMPERATURE = 0.07
 
 
 class Tokens(NamedTuple):
@@ -17,6 +17,12 @@ class Tokens(NamedTuple):
 
     codes: Any  # [items, tokens, size]
     weights: Any  # [items, tokens]: they sum to 1, and are 0 on padding and nowhere else
+
+
+class TokenScores(NamedTuple):
+    both: jax.Array  # [videos, texts]: the mean of the two sides, by which pairs are ranked
+    sides: jax.Array  # [2, videos, texts]: the weighted means over clips, and over pieces
+    of_pieces: jax.Array  # [videos, pieces, texts]
 
 
 def pool(tokens: Tokens) -> Tokens:
@@ -33,21 +39,30 @@ def cosines(videos: Tokens, texts: Tokens) -> jax.Array:
     return flat.reshape(*clips.shape[:2], *pieces.shape[:2])
 
 
-def token_scores(videos: Tokens, texts: Tokens) -> tuple[jax.Array, jax.Array]:
-    """The scores [videos, texts], and those of the single pieces [videos, pieces, texts].
+def token_scores(videos: Tokens, texts: Tokens, attention: bool = False) -> TokenScores:
+    """Each token scores a soft maximum of its cosines with the other side's tokens.
 
-    A token scores the soft maximum `T log mean exp(cosine / T)` over the other side's tokens. A
-    pair scores the weighted mean of that, averaged over the two sides.
+    That is `T log mean exp(cosine / T)`, or with `attention` UPRet's
+    `sum cosine softmax(cosine / T)`.
     """
-    is_clip, is_piece = videos.weights.T > 0, texts.weights.T > 0
+    is_clip, is_piece = videos.weights.T[:, :, None] > 0, texts.weights.T > 0
+    temperature = _ATTENTION_TEMPERATURE if attention else TEMPERATURE
+    cosine = cosines(videos, texts)
     # Cosines are bounded, so one exponential serves both sides and needs no running maximum.
-    affinity = jnp.exp(cosines(videos, texts) / TEMPERATURE)
-    affinity *= is_clip[:, :, None, None] & is_piece
-    of_clips = _soft_maximum(affinity.sum(2) / is_piece.sum(0), is_clip[:, :, None])
-    of_pieces = _soft_maximum(affinity.sum(0) / is_clip.sum(0)[:, None, None], is_piece)
+    affinity = jnp.exp(cosine / temperature) * (is_clip[..., None] & is_piece)
+
+    def soft_maximum(axis: int, count: jax.Array, real: jax.Array) -> jax.Array:
+        total = jnp.where(real, affinity.sum(axis), count)
+        if attention:
+            return jnp.sum(affinity * cosine, axis) / total
+        return temperature * jnp.log(total / count)
+
+    of_clips = soft_maximum(2, is_piece.sum(0), is_clip)
+    of_pieces = soft_maximum(0, is_clip.sum(0)[:, None], is_piece)
     from_videos = jnp.sum(of_clips * videos.weights.T[:, :, None], axis=0)
     from_texts = jnp.sum(of_pieces * texts.weights.T, axis=1)
-    return (from_videos + from_texts) / 2, of_pieces
+    sides = jnp.stack([from_videos, from_texts])
+    return TokenScores(sides.mean(axis=0), sides, of_pieces)
 
 
 def transport_scores(videos: Tokens, texts: Tokens) -> tuple[jax.Array, jax.Array]:
@@ -60,7 +75,3 @@ def transport_scores(videos: Tokens, texts: Tokens) -> tuple[jax.Array, jax.Arra
         cost, videos.weights[:, None], texts.weights[None], epsilon=TEMPERATURE
     )
     return 1 - total, converged
-
-
-def _soft_maximum(mean_affinity: jax.Array, real: jax.Array) -> jax.Array:
-    return TEMPERATURE * jnp.log(jnp.where(real, mean_affinity, 1))

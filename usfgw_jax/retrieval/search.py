@@ -26,7 +26,6 @@ from usfgw_jax.retrieval.retriever import (
     as_text,
     as_video,
     distinct_sentences,
-    score_encoded,
     settings_of,
 )
 from usfgw_jax.retrieval.store import Store
@@ -37,14 +36,43 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Match:
-    video: str  # the video found, or one that has the sentence found
+    """One result of a search.
+
+    Attributes:
+        video: The name of the video found, or of one that has the sentence found.
+        caption: That video's sentence.
+        score: As from `Retriever.score`.
+        words: Where in the video each word of the sentence is; empty if the model pools them.
+    """
+
+    video: str
     caption: str
     score: float
-    words: tuple[WordSpan, ...]  # of the sentence, in the video; none if the model pools them
+    words: tuple[WordSpan, ...]
 
 
 class SearchIndex:
-    """A collection, encoded on first use. A folder's codes are kept on disk between programs."""
+    """A collection to search, encoded on first use.
+
+    A folder's codes are cached on disk, and made again when its files or the model change.
+
+    Args:
+        retriever: A trained model.
+        dataset: As for `train_retrieval`. A video with an empty caption can still be found.
+        part: "all", "test", "validation" or "train".
+        orientation: How a folder's feature files are stored, where their shapes leave it open.
+        insist: Let pass features in other units, or at another rate, than training's.
+
+    Attributes:
+        videos: The collection's videos, each with its `name`, `text` and `features`.
+
+    Example:
+        >>> pairs = list(np.random.default_rng(0).normal(size=(2, 12, 3))), ["rain", "snow"]
+        >>> config = uf.RetrievalConfig(steps=2, width=8, layers=0, code_size=8)
+        >>> index = uf.SearchIndex(uf.train_retrieval(pairs, config), pairs)
+        >>> [span.word for span in index.find_videos("snow", top=1)[0].words]
+        ['snow']
+    """
 
     def __init__(
         self,
@@ -64,27 +92,45 @@ class SearchIndex:
         self._place = [str(Path(str(dataset)).resolve()), part, insist] if is_folder else None
 
     def find_videos(self, sentence: str | ArrayLike, top: int = 5) -> list[Match]:
-        """The best videos for a sentence, or for its text features if the model takes those."""
+        """Search by a sentence.
+
+        Args:
+            sentence: Text, or its [tokens, channels] if the model learnt from text features.
+            top: How many videos to return.
+
+        Returns:
+            The best matches, best first.
+        """
         text = as_text(sentence)
         query = self._retriever.encode_texts([text])
         self._check_words(text)
-        scores = np.concatenate([score_encoded(block, query)[:, 0] for block in self._video_blocks])
+        score = self._retriever.score_encoded
+        scores = np.concatenate([score(block, query)[:, 0] for block in self._video_blocks])
         return [
-            Match(video.name, video.text, score, place_words(self._embedder, video.features, text))
-            for video, score in _best(self.videos, scores, top)
+            Match(video.name, video.text, value, place_words(self._embedder, video.features, text))
+            for video, value in _best(self.videos, scores, top)
         ]
 
     def find_sentences(self, frames: ArrayLike, top: int = 5) -> list[Match]:
-        """The best of the collection's captions for a video, which is frames by channels."""
+        """Search the collection's captions by a video.
+
+        Args:
+            frames: [frames, channels].
+            top: How many sentences to return.
+
+        Returns:
+            The best matches, best first.
+        """
         [features] = self._retriever.checked(
             [as_video(frames, "the query", self._extractor)], self._insist
         )
         query = self._retriever.encode_videos([features])
-        scores = np.concatenate([score_encoded(query, block)[0] for block in self._text_blocks])
+        score = self._retriever.score_encoded
+        scores = np.concatenate([score(query, block)[0] for block in self._text_blocks])
         embedder, text_of = self._embedder, self._embedder.text_input.of
         return [
-            Match(video.name, video.text, score, place_words(embedder, features, text_of(video)))
-            for video, score in _best(self._sentences, scores, top)
+            Match(video.name, video.text, value, place_words(embedder, features, text_of(video)))
+            for video, value in _best(self._sentences, scores, top)
         ]
 
     @cached_property

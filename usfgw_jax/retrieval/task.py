@@ -8,12 +8,11 @@ import jax
 import numpy as np
 import optax
 
-from usfgw_jax.data.dataset import Features
-from usfgw_jax.data.features.files import array_features
+from usfgw_jax.retrieval.augmentation import augment
 from usfgw_jax.retrieval.captions import CaptionedVideo
 from usfgw_jax.retrieval.config import RetrievalConfig
 from usfgw_jax.retrieval.embedder import Embedder, build_encoders
-from usfgw_jax.retrieval.inputs import Padded, VideoInput, learn_text_input, pad
+from usfgw_jax.retrieval.inputs import Masked, VideoInput, learn_text_input, masked
 from usfgw_jax.retrieval.losses import contrastive_loss
 from usfgw_jax.retrieval.parts import number_sentences
 from usfgw_jax.retrieval.retriever import Retriever
@@ -21,10 +20,11 @@ from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
 
-_EPOCHS, _FEWEST_STEPS = 24, 1000
+_FEWEST_STEPS = 1000
 _CHECKS = (0.25, 0.5, 0.75, 0.9, 1.0)  # the shares of training after which it is validated
 _UNCUT_SHARE = 0.97  # of the training captions; padding all to the longest would waste time
-_VALUES_IN_MEMORY = 2**27
+_RESIDENT_VALUES = 2**27
+_SOURCE_ROOM = 1.5  # long videos keep this many times the encoder's frames, to be resampled from
 
 
 class RetrievalTask(Task):
@@ -36,12 +36,11 @@ class RetrievalTask(Task):
     ) -> None:
         self.examples, self.batch_size, self.seed = len(training), config.batch_size, config.seed
         steps_per_epoch = math.ceil(self.examples / self.batch_size)
-        self.steps = config.steps or max(_EPOCHS * steps_per_epoch, _FEWEST_STEPS)
+        self.steps = config.steps or max(config.epochs * steps_per_epoch, _FEWEST_STEPS)
         self.optimizer = _optimizer(config, self.steps)
         self.refresh_steps = {math.ceil(share * self.steps) for share in _CHECKS}
 
         self._config, self._training, self._validation = config, training, validation
-        self._features = _in_memory_if_small(training)
         self._sentences = number_sentences(training)
         self.video_input = VideoInput.learn(training, config)
         self.text_input = learn_text_input(training, config)
@@ -49,23 +48,34 @@ class RetrievalTask(Task):
         lengths = [len(self.text_input(text)) for text in self._texts]
         self._text_length = math.ceil(np.quantile(lengths, _UNCUT_SHARE))
         self._encoders = build_encoders(config, self.text_input)
+        longest = max(video.features.shape[0] for video in training)
+        self._video_length = min(longest, round(_SOURCE_ROOM * self.video_input.frames))
+        values = sum(leaf.size for leaf in jax.tree.leaves(self._pair(0)))
+        self._is_resident = self.examples * values <= _RESIDENT_VALUES
 
-    def start(self) -> Variables:
-        videos, texts = self._batch([0], [np.random.default_rng(self.seed)])
-        first = jax.tree.map(lambda rows: rows[0], (videos, texts))
-        params = jax.jit(self._encoders.init)(jax.random.key(self.seed), *first)["params"]
+    def start(self, prepared: Arrays | None = None) -> Variables:
+        def first_params(key: jax.Array, video: Masked, text: Masked) -> Any:
+            video = augment(key, video, self.video_input.frames)
+            return self._encoders.init(key, video, text)["params"]
+
+        params = jax.jit(first_params)(jax.random.key(self.seed), *self._pair(0)[:2])
         return Variables(params, {"chosen": params, "best_recall": np.float32(0)}, {})
 
+    def resident(self, state: Arrays) -> Any:
+        return self._pairs(range(self.examples)) if self._is_resident else None
+
     def load(self, share: Share, state: Arrays) -> Any:
-        return *self._batch(share.indices, share.rngs), self._sentences[share.indices]
+        return None if self._is_resident else self._pairs(share.indices.tolist())
 
     def loss(self, params: Arrays, state: Arrays, batch: Batch) -> Outcome:
-        def encode(video: Padded, text: Padded, key: jax.Array) -> Any:
-            return self._encoders.apply(
-                {"params": params}, video, text, training=True, rngs={"dropout": key}
-            )
+        def encode(video: Masked, text: Masked, key: jax.Array) -> Any:
+            video_key, dropout_key = jax.random.split(key)
+            video = augment(video_key, video, self.video_input.frames)
+            rngs = {"dropout": dropout_key}
+            return self._encoders.apply({"params": params}, video, text, rngs=rngs)
 
-        videos, texts, sentences = batch.data
+        pairs = batch.data or jax.tree.map(lambda rows: rows[batch.indices], batch.resident)
+        videos, texts, sentences = pairs
         videos, texts = jax.vmap(encode)(videos, texts, batch.keys)
         return contrastive_loss(self._config, videos, texts, sentences, batch.real)
 
@@ -86,11 +96,14 @@ class RetrievalTask(Task):
     def finish(self, variables: Variables) -> Arrays:
         return self._retriever(variables.state["chosen"]).to_arrays()
 
-    def _batch(self, indices: Any, rngs: Sequence[np.random.Generator]) -> tuple[Padded, Padded]:
-        pairs = zip(indices, rngs, strict=True)
-        videos = [self.video_input(self._features[index], rng) for index, rng in pairs]
-        texts = [self.text_input(self._texts[index]) for index in indices]
-        return pad(videos, self.video_input.frames), pad(texts, self._text_length)
+    def _pair(self, index: int) -> tuple[Masked, Masked, np.ndarray]:
+        """A video, its sentence, and that sentence's number."""
+        frames = self.video_input(self._training[index].features, self._video_length)
+        text = masked(self.text_input(self._texts[index]), self._text_length)
+        return masked(frames, self._video_length), text, self._sentences[index]
+
+    def _pairs(self, indices: Sequence[int]) -> Any:
+        return jax.tree.map(lambda *rows: np.stack(rows), *map(self._pair, indices))
 
     def _retriever(self, params: Arrays) -> Retriever:
         embedder = Embedder(self._config, self.video_input, self.text_input, params)
@@ -117,10 +130,3 @@ def _optimizer(config: RetrievalConfig, steps: int) -> optax.GradientTransformat
         adam_weight_decay=config.weight_decay,
         muon_weight_dimension_numbers=lambda params: jax.tree.map_with_path(dimensions, params),
     )
-
-
-def _in_memory_if_small(videos: Sequence[CaptionedVideo]) -> list[Features]:
-    """With short videos, opening their files would take a good part of each step."""
-    if sum(math.prod(video.features.shape) for video in videos) > _VALUES_IN_MEMORY:
-        return [video.features for video in videos]
-    return [array_features(video.features.read(), video.name) for video in videos]

@@ -77,6 +77,11 @@ class Tokenizer:
         skipped = NOTHING, self.processor.piece_to_id(_WORD_START)
         return [piece for piece in self.processor.encode(normalise(text)) if piece not in skipped]
 
+    def sentence_counts(self, texts: Iterable[str]) -> np.ndarray:
+        """For each piece, how many distinct sentences hold it."""
+        held = [piece for text in set(map(normalise, texts)) for piece in set(self.pieces(text))]
+        return np.bincount(held, minlength=len(self.processor)).astype(np.int32)
+
     def fragment_table(self) -> np.ndarray:
         """[pieces, FRAGMENTS]: each piece's own id, then ids for runs of its letters.
 

@@ -90,26 +90,3 @@ class Placement:
 def to_host(tree: Any) -> Any:
     """NumPy copies, which outlive the device buffers that a step reuses."""
     return jax.tree.map(np.array, tree)
-
-
-def map_examples(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """Turn a pure `function(shared, example)` into one of a padded batch, on this host's devices.
-
-    The result takes a batch of any size and returns NumPy arrays. Keep it: it holds the
-    compiled programs.
-    """
-    batched = jax.vmap(function, in_axes=(None, 0))
-
-    @jax.jit(static_argnums=0, compiler_options=compiler_options())
-    def run(mesh: Mesh, shared: Any, batch: Any) -> Any:
-        return shard(batched, mesh, (COPIED, SPLIT), SPLIT)(shared, batch)
-
-    def mapped(shared: Any, batch: Any) -> Any:
-        size = len(jax.tree.leaves(batch)[0])
-        placement = Placement(size, jax.local_devices())
-        if placement.slots > size:
-            batch = jax.tree.map(lambda rows: rows[np.arange(placement.slots) % size], batch)
-        results = run(placement.mesh, shared, placement.split(batch))
-        return jax.tree.map(lambda rows: np.asarray(rows)[:size], results)
-
-    return mapped
