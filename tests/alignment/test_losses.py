@@ -85,21 +85,9 @@ def test_the_contrastive_loss_subtracts_the_distance_to_the_negatives():
     assert value == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("config", [Config.paper(), Config(loss="contrastive")])
-def test_the_contrastive_loss_gives_the_plan_of_the_padded_set(config):
-    video = encoded_video()._replace(actions=np.array([0, 1, 4, 0, 0, 0]))
-    found, expected = contrastive(video, config)[1], transport(video, config)[1]
-    assert found.value == pytest.approx(float(expected.value), abs=1e-5)
-    np.testing.assert_allclose(found.plan, expected.plan, atol=1e-5)
-    np.testing.assert_array_equal(np.isinf(found.log_plan), np.isinf(expected.log_plan))
-
-
 def test_a_set_of_every_action_has_nothing_to_subtract():
     video = encoded_video()._replace(negatives=np.zeros(6, bool))
-    value, positive, _ = contrastive(video, Config.paper())
-    assert value == positive.value
-    # The columns are summed in another order.
-    np.testing.assert_array_max_ulp(value, transport(video, Config.paper())[0], 8)
+    assert contrastive(video, Config.paper())[0] == transport(video, Config.paper())[0]
 
 
 def test_loss_4_does_not_reward_codes_that_fly_apart():

@@ -1,7 +1,6 @@
 """The terms that tie frame codes to action codes. Training adds the reconstruction errors."""
 
 from collections.abc import Callable
-from operator import itemgetter
 from typing import NamedTuple
 
 import jax
@@ -60,8 +59,7 @@ def cross_entropy(video: EncodedVideo, config: Config) -> jax.Array:
 
 def transport(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solution]:
     """The distance from the video to its set: Eq. 6, or Eq. 4 with `kernel="distance"`."""
-    scores = log_affinities(config, video.frame_codes, video.action_codes)
-    solution = _solve(video, video.action_codes, video.action_prior, scores, config)
+    solution = _solve(video, video.action_codes, video.action_prior, config)
     return solution.value, solution
 
 
@@ -69,33 +67,15 @@ def contrastive(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solutio
     """That distance, less the distance to the actions outside the set: Eq. 10."""
     if config.kernel == "distance":
         raise InputError("plain distances let negatives recede for ever: use loss='transport'")
+    near, positive = transport(video, config)
     any_negative = video.negatives.any()
-    inside = jnp.zeros(len(video.negatives)).at[video.actions].add(video.action_prior)
-    priors = jnp.stack([inside, jnp.where(any_negative, video.negatives, 1.0)])
-    scores = log_affinities(config, video.frame_codes, video.vocabulary_codes)
-    within_set = scores - jax.nn.logsumexp(scores[:, video.actions], 1, keepdims=True)
-    # Both over the whole vocabulary, so that they share the kernels and one compiled solver.
-    both = jax.lax.map(
-        lambda side: _solve(video, video.vocabulary_codes, *side, config),
-        (priors, jnp.stack([within_set, scores])),
-    )
-    positive, negative = (jax.tree.map(itemgetter(side), both) for side in (0, 1))
-    return positive.value - any_negative * negative.value, _for_set(positive, video), negative
+    prior = jnp.where(any_negative, video.negatives, 1.0)
+    negative = _solve(video, video.vocabulary_codes, prior, config)
+    return near - any_negative * negative.value, positive, negative
 
 
-def _for_set(solution: Solution, video: EncodedVideo) -> Solution:
-    """From a column for each action of the vocabulary to one for each of the padded set."""
-    listed = video.action_prior > 0
-    return solution._replace(
-        plan=jnp.where(listed, solution.plan[:, video.actions], 0),
-        log_plan=jnp.where(listed, solution.log_plan[:, video.actions], -jnp.inf),
-        action_potential=jnp.where(listed, solution.action_potential[video.actions], 0),
-    )
-
-
-def _solve(
-    video: EncodedVideo, codes: Codes, prior: jax.Array, scores: jax.Array, config: Config
-) -> Solution:
+def _solve(video: EncodedVideo, codes: Codes, prior: jax.Array, config: Config) -> Solution:
+    scores = log_affinities(config, video.frame_codes, codes)
     segment_steps = video.mask.sum() / (video.action_prior > 0).sum()
     evidence = Evidence(scores, video.mask, prior, segment_steps, video.frame_codes, codes)
     return solve_video(config, evidence)

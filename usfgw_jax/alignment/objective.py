@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.losses import EncodedVideo, Loss
@@ -56,7 +55,8 @@ class Objective:
         frames = self.network.decode_frames(params, _draw(video.frame_codes, frame_key))
         frame_error = jnp.mean((frames - example.steps) ** 2, where=video.mask[:, None])
         logits = self.network.decode_actions(params, _draw(video.action_codes, action_key))
-        action_errors = optax.softmax_cross_entropy_with_integer_labels(logits, video.actions)
+        chosen = jax.nn.one_hot(video.actions, logits.shape[1])
+        action_errors = -(chosen * jax.nn.log_softmax(logits)).sum(1)
         action_error = jnp.mean(action_errors, where=example.listed)
 
         alignment, solutions = _unpack(self.loss(video, self.config), video)

@@ -12,6 +12,7 @@ from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Task
 
 _LOADED_BYTES = 2**22  # of one dispatch: a batch of this size is worth a dispatch of its own
+_RAGGED_BYTES = 2**16  # ragged steps seldom follow their like, and spare room travels for nothing
 
 
 class Inputs(NamedTuple):
@@ -40,12 +41,11 @@ def gather_dispatches(
 ) -> Iterator[Dispatch]:
     """A shape always gets the same room, and so one program, however many steps fill it."""
     loaded = (_Loaded(share, task.shape(share.whole), task.load(share, state)) for share in shares)
+    budget = _RAGGED_BYTES if ragged else _LOADED_BYTES
     for _, alike in groupby(loaded, _shapes):
         for first in alike:
             size = sum(array.nbytes for array in jax.tree.leaves(first.data))
-            # Ragged steps seldom follow their like, so their spare room would travel for nothing.
-            fitting = 1 if ragged and size else max(1, _LOADED_BYTES // max(1, size))
-            room = min(task.steps_per_dispatch, fitting)
+            room = min(task.steps_per_dispatch, max(1, budget // max(1, size)))
             yield _stack([first, *islice(alike, room - 1)], room)  # noqa: B031
 
 
