@@ -1,6 +1,8 @@
 import flax.linen as nn
 import jax
 import numpy as np
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
 from jax.test_util import check_grads
 
 from usfgw_jax.models.recurrence import GRU
@@ -44,3 +46,10 @@ def test_its_derivative_matches_finite_differences():
     with jax.enable_x64():
         params = jax.tree.map(np.float64, GRU(3).init(jax.random.key(0), inputs, mask))
         check_grads(jax.jit(lambda *x: GRU(3).apply(*x, mask)), (params, inputs), order=1)
+
+
+def test_it_runs_under_shard_map_with_its_checks_on():
+    mesh, parameters = Mesh(jax.devices()[:1], "videos"), random_parameters()
+    run = jax.vmap(lambda frames: GRU(SIZE).apply(parameters, frames, ALL))
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=P("videos"), out_specs=P("videos"))
+    np.testing.assert_allclose(jax.jit(sharded)(FRAMES[None]), run(FRAMES[None]), atol=1e-6)

@@ -120,13 +120,13 @@ def test_the_step_lowers_for_accelerators_and_its_loops_never_synchronise(preset
     task, _ = prepare(open_dataset(dataset), Config.preset(preset, **rounds))
     params, state, rows = task.start(*list(task.prepare(None))[-1:])
     shares = Schedule(task.examples, 8, 0).shares(range(1), 8, slice(None))
-    [(_, shape, inputs)] = gather_dispatches(task, shares, state, ragged=False)
+    [(_, inputs)] = gather_dispatches(task, shares, state, ragged=False)
     optimizer = StorableOptimizer(task.optimizer, params)
     learner = Learner(params, jax.eval_shape(optimizer.init, params), rows)
     constants = Constants(state, task.resident(state), np.zeros(2, np.uint32))
     mesh = AbstractMesh((4,), (AXIS,))
     inputs = placed(inputs, NamedSharding(mesh, SPLIT))
-    arguments = shape, *placed((learner, constants), NamedSharding(mesh, COPIED)), inputs
+    arguments = *placed((learner, constants), NamedSharding(mesh, COPIED)), inputs
     step = build_steps(task, optimizer, mesh)
 
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*arguments)

@@ -9,6 +9,7 @@ from tests.training.processes import launch, two_hosts, wait
 from tests.training.toy import Toy, assert_same_model
 from usfgw_jax.errors import InputError
 from usfgw_jax.runtime.cluster import Cluster
+from usfgw_jax.runtime.devices import compiler_options
 from usfgw_jax.training.model import load_model
 
 ROUNDING = 1e-5
@@ -95,3 +96,17 @@ def test_a_cluster_that_cannot_be_joined_says_why(cluster, message, initialize):
     initialize.side_effect = ValueError("coordinator_address should be defined.")
     with pytest.raises(InputError, match=message):
         cluster.join()
+
+
+def test_a_host_obeys_sigterm_before_it_trains(tmp_path):
+    alone = *two_hosts()[0][:2], "--processes", 1, "--process-id", 0
+    stopped = worker("--out", tmp_path, *alone, "--trouble", "terminate at once")
+    wait(stopped, status=-signal.SIGTERM)
+
+
+def test_a_gpu_is_asked_for_deterministic_kernels_by_an_option_that_xla_knows(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(jax, "default_backend", lambda: "gpu")
+        options = compiler_options()
+    assert options["xla_gpu_deterministic_ops"]
+    jax.jit(abs).lower(1.0).compile(options)  # an unknown option raises

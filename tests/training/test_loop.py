@@ -187,9 +187,9 @@ def test_resident_data_travels_once_and_many_steps_share_a_dispatch(monkeypatch)
     def build_counted(*arguments):
         steps = build_steps(*arguments)
 
-        def counted(shape, *arrays):
+        def counted(*arrays):
             sent.append([x.shape for x in jax.tree.leaves(arrays) if not isinstance(x, jax.Array)])
-            return steps(shape, *arrays)
+            return steps(*arrays)
 
         return counted
 
@@ -222,16 +222,3 @@ def test_each_example_of_each_step_and_seed_has_its_own_key():
     assert len(np.unique(draws)) == draws.size
     for axis in range(3):
         assert abs(np.mean(draws * np.roll(draws, 1, axis))) < 0.15
-
-
-def test_a_loss_is_told_the_shape_of_its_batch():
-    class Ragged(Prepared):
-        def shape(self, whole):
-            return len(whole)
-
-        def loss(self, params, state, batch):
-            outcome = super().loss(params, state, batch)
-            wrong = jnp.zeros(batch.shape).size != batch.real.sum()
-            return outcome._replace(metrics={"unconverged": wrong & batch.real})
-
-    assert Ragged().fit().unconverged_solves == 0

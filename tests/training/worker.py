@@ -83,6 +83,8 @@ def main(
     report: Path | None = None,
 ):
     cluster.join()
+    if trouble == "terminate at once":
+        os.kill(os.getpid(), signal.SIGTERM)
     task = Toy()
     if trouble == "kill":
         kill_in_the_third_save()

@@ -36,7 +36,9 @@ def _states(recurrent: jax.Array, driven: jax.Array, real: jax.Array) -> jax.Arr
         state = _cell(state, state @ recurrent, *frame)
         return state, state
 
-    return jax.lax.scan(step, jnp.zeros(len(recurrent), driven.dtype), (driven, real))[1]
+    # Under `shard_map`, the first state must vary over the same devices as the later ones.
+    start = jnp.zeros_like(driven[0, : len(recurrent)] * real[0] * recurrent[:, 0])
+    return jax.lax.scan(step, start, (driven, real))[1]
 
 
 @_states.defjvp

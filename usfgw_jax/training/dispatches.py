@@ -1,6 +1,6 @@
 """Consecutive steps of one shape, gathered so that the devices take them in one call."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -26,13 +26,11 @@ class Inputs(NamedTuple):
 
 class Dispatch(NamedTuple):
     steps: range
-    shape: Hashable
     inputs: Inputs
 
 
 class _Loaded(NamedTuple):
     share: Share
-    shape: Hashable
     data: Any
 
 
@@ -40,27 +38,23 @@ def gather_dispatches(
     task: Task, shares: Iterable[Share], state: Arrays, ragged: bool
 ) -> Iterator[Dispatch]:
     """A shape always gets the same room, and so one program, however many steps fill it."""
-    loaded = (_Loaded(share, task.shape(share.whole), task.load(share, state)) for share in shares)
+    loaded = (_Loaded(share, task.load(share, state)) for share in shares)
     budget = _RAGGED_BYTES if ragged else _LOADED_BYTES
-    for _, alike in groupby(loaded, _shapes):
+    for _, alike in groupby(loaded, lambda step: jax.tree.map(np.shape, step.data)):
         for first in alike:
             size = sum(array.nbytes for array in jax.tree.leaves(first.data))
             room = min(task.steps_per_dispatch, max(1, budget // max(1, size)))
             yield _stack([first, *islice(alike, room - 1)], room)  # noqa: B031
 
 
-def _shapes(step: _Loaded) -> Any:
-    return step.shape, jax.tree.map(np.shape, step.data)
-
-
 def _stack(steps: list[_Loaded], room: int) -> Dispatch:
     def side_by_side(*arrays: np.ndarray) -> np.ndarray:
         return np.stack([*arrays, *arrays[:1] * (room - len(arrays))], axis=1)
 
-    shares, shapes, data = zip(*steps, strict=True)
+    shares, data = zip(*steps, strict=True)
     first = shares[0].step
     indices = side_by_side(*(share.indices for share in shares))
     real = side_by_side(*(share.real for share in shares))
     columns = np.broadcast_arrays(first + np.arange(room), indices, real, len(steps))
     inputs = Inputs(jax.tree.map(side_by_side, *data), np.stack(columns, -1).astype(np.int32))
-    return Dispatch(range(first, first + len(steps)), shapes[0], inputs)
+    return Dispatch(range(first, first + len(steps)), inputs)

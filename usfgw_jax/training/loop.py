@@ -1,7 +1,7 @@
 """The training loop of every task."""
 
 import logging
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -57,7 +57,9 @@ def fit(
 
 def _train(task: Task, run: Run | None, found: Checkpoint | None) -> Trainer:
     """Without a run there is nothing to save, and signals take their usual course."""
-    with single_threaded_blas(), deferred_signals() if run else nullcontext([]) as signals:
+    with ExitStack() as stack:
+        stack.enter_context(single_threaded_blas())
+        signals = stack.enter_context(deferred_signals()) if run else []
         saver = Saver(run, signals)
         is_training = found is not None and not isinstance(found, Preparation)
         trainer = Trainer(task, found if found and is_training else _start(task, found, saver))

@@ -1,6 +1,5 @@
 """Many optimiser steps, as one compiled program."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,16 +33,14 @@ class Constants(NamedTuple):
 
 
 def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
-    """The jitted `steps(shape, learner, constants, inputs) -> (learner, metrics)`.
+    """The jitted `steps(learner, constants, inputs) -> (learner, metrics)`.
 
     It consumes `learner`. The number of steps is data, so a run does the same arithmetic however
     it is cut into dispatches.
     """
 
-    def on_device(
-        shape: Hashable, learner: Learner, constants: Constants, inputs: Inputs
-    ) -> tuple[Learner, Arrays]:
-        step = jax.jit(partial(_step, task, optimizer, shape))  # two calls, but one trace
+    def steps(learner: Learner, constants: Constants, inputs: Inputs) -> tuple[Learner, Arrays]:
+        step = jax.jit(partial(_step, task, optimizer))  # two calls, but one trace
 
         def take(at: Any, learner: Learner) -> tuple[Learner, Arrays]:
             return step(learner, constants, jax.tree.map(lambda array: array[:, at], inputs))
@@ -57,21 +54,18 @@ def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
         log = jax.tree.map(lambda metric: jnp.zeros(room, metric.dtype), metrics)
         return jax.lax.fori_loop(0, count, advance, (learner, log))
 
-    def steps(shape: Hashable, *arguments: Any) -> tuple[Learner, Arrays]:
-        return shard(partial(on_device, shape), mesh, (COPIED, COPIED, SPLIT), COPIED)(*arguments)
-
-    return jax.jit(steps, static_argnums=0, donate_argnums=1, compiler_options=compiler_options())
+    sharded = shard(steps, mesh, (COPIED, COPIED, SPLIT), COPIED)
+    return jax.jit(sharded, donate_argnums=0, compiler_options=compiler_options())
 
 
 def _step(
     task: Task,
     optimizer: StorableOptimizer,
-    shape: Hashable,
     learner: Learner,
     constants: Constants,
     inputs: Inputs,
 ) -> tuple[Learner, Arrays]:
-    batch = _batch(shape, learner.rows, constants, inputs)
+    batch = _batch(learner.rows, constants, inputs)
     count = jax.lax.psum(batch.real.sum(), AXIS)
 
     def total(values: jax.Array) -> jax.Array:
@@ -102,7 +96,7 @@ def _step(
     return Learner(params, moments, rows), {**metrics, "skipped": ~finite}
 
 
-def _batch(shape: Hashable, rows: Arrays, constants: Constants, inputs: Inputs) -> Batch:
+def _batch(rows: Arrays, constants: Constants, inputs: Inputs) -> Batch:
     indices = inputs.tags[:, 1]
     # Threefry gives independent streams for keys that merely differ, so these need no hashing.
     words = constants.seed_words + inputs.tags[:, :2].astype(jnp.uint32)
@@ -114,7 +108,6 @@ def _batch(shape: Hashable, rows: Arrays, constants: Constants, inputs: Inputs) 
         keys=jax.random.wrap_key_data(words, impl="threefry2x32"),
         real=inputs.tags[:, 2] == 1,
         step=inputs.tags[0, 0],
-        shape=shape,
     )
 
 

@@ -30,7 +30,6 @@ class Batch(NamedTuple):
     keys: jax.Array  # a random key for each example, fixed by seed, step and example
     real: jax.Array  # false for filler
     step: jax.Array
-    shape: Hashable  # from `Task.shape`; a Python value, known while tracing
 
 
 class Outcome(NamedTuple):
@@ -76,7 +75,7 @@ class Task(ABC):
         """A pure function. `devices.whole_batch` reaches the examples of the other devices."""
 
     def shape(self, whole: np.ndarray) -> Hashable:
-        """What sets the shapes of a batch. Each value compiles once, side by side with the rest."""
+        """What sets the shapes of a batch. If told, the loop compiles all shapes side by side."""
         return None
 
     def refresh(self, step: int, variables: Variables) -> tuple[Arrays, dict[str, float]]:

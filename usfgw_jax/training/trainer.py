@@ -56,8 +56,8 @@ class Trainer:
             if not self.step < end <= task.steps:
                 continue
             with closing(ahead(self._dispatches(range(self.step, end)))) as dispatches:
-                for steps, shape, inputs in dispatches:
-                    self._learner, log = self._take_steps(shape, self._learner, constants, inputs)
+                for steps, inputs in dispatches:
+                    self._learner, log = self._take_steps(self._learner, constants, inputs)
                     self.step = steps.stop
                     self.progress.add(range(steps.start + 1, steps.stop + 1), log)
                     if self.step in task.refresh_steps:
@@ -83,8 +83,8 @@ class Trainer:
             return
         with ThreadPoolExecutor() as pool:
             for step in self._shapes.values():
-                [(_, shape, inputs)] = self._dispatches(range(step, step + 1))
-                pool.submit(self._take_steps.lower(shape, self._learner, constants, inputs).compile)
+                [(_, inputs)] = self._dispatches(range(step, step + 1))
+                pool.submit(self._take_steps.lower(self._learner, constants, inputs).compile)
 
     def _dispatches(self, steps: range) -> Iterator[Dispatch]:
         placement = self._placement
