@@ -22,28 +22,25 @@ def pot_plan(kernels: Kernels, beta: float, **options: Any) -> np.ndarray:
     return ot.gromov.fused_gromov_wasserstein(-k_vw, k_v, k_w, alpha=beta / (2 - beta), **options)
 
 
-def pot_batch_plans(batch: Sequence[np.ndarray], beta: float) -> np.ndarray:
-    """POT's batched proximal solver. It takes logarithms of the priors, so padding gets a trace."""
-    k_vw, k_v, k_w, a, b = batch
-    return ot.batch.solve_gromov_batch(
-        k_v,
-        k_w,
-        a=a + 1e-12,
-        b=b + 1e-12,
-        M=-k_vw,
-        alpha=beta / (2 - beta),
-        symmetric=True,
-        reg=0.05,
-        max_iter=30,
-        max_iter_inner=30,
-    ).plan
+def pot_entropic_plan(x: np.ndarray, y: np.ndarray, epsilon: float, tolerance: float) -> np.ndarray:
+    """Plain Gromov-Wasserstein, with its inner Sinkhorn warm-started and loosened."""
+    inner = 5e-4 / len(y) ** 0.5  # it tests an L2 norm, where the benchmark allows 1e-3 in L1
+    return ot.gromov.entropic_gromov_wasserstein(
+        x, y, epsilon=epsilon, symmetric=True, tol=tolerance, warmstart=True, stopThr=inner
+    )
 
 
 def ott_fused(
-    problem: Sequence[Any], alpha: Any, epsilon: Any, threshold: Any = 1e-3, **options: Any
+    problem: Sequence[Any],
+    alpha: Any,
+    epsilon: Any,
+    threshold: Any = 1e-3,
+    outer: Any = None,
+    logarithms: bool = True,
 ) -> Any:
     """`problem` is a cost or None, two structures and, optionally, two normalised priors.
 
+    `threshold` stops Sinkhorn, and `outer` the linearisations.
     ott-jax steps along half the square loss's gradient, hence the factors of 2.
     """
     cost, *structures = problem[:3]
@@ -56,11 +53,12 @@ def ott_fused(
         **dict(zip("ab", problem[3:], strict=False)),
     )
     solver = GromovWasserstein(
-        Sinkhorn(threshold=threshold, inner_iterations=5, lse_mode=options.pop("lse_mode", True)),
+        Sinkhorn(threshold=threshold, inner_iterations=5, lse_mode=logarithms),
         epsilon=epsilon / (2 * alpha),
         warm_start=True,
         min_iterations=0,
-        **{"threshold": 10 * threshold} | options,
+        threshold=10 * threshold if outer is None else outer,
+        max_iterations=200,
     )
     return solver(quadratic)
 

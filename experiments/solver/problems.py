@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 
-import usfgw_jax as uf
-from experiments.solver.reference import Kernels
-from usfgw_jax.data.folder.open import open_dataset
+from experiments.solver.reference import Kernels, Objective
 from usfgw_jax.data.truth import read_truth
 
 BREAKFAST_FPS = 15
@@ -57,10 +55,22 @@ def breakfast_videos(labels: Path | None) -> list[np.ndarray]:
     return [random_labels(rng, length, int(rng.integers(2, 12))) for length in lengths]
 
 
-def trained_problems(run: Path, dataset: Path) -> list[Kernels]:
-    """The kernels of a run of the paper preset, for each test video of a dataset."""
-    aligner = uf.load(run)
-    evidence = [
-        reading.evidence for reading in aligner.read(open_dataset(dataset, part="test").videos)
-    ]
-    return [rbf_kernels(e.frame_codes, e.action_codes, aligner.config.bandwidth) for e in evidence]
+def one_problem(frames: int, actions: int) -> Kernels:
+    return generated_problems([random_labels(np.random.default_rng(0), frames, actions)])[0]
+
+
+def cloud_pairs(size: int, count: int) -> list[tuple[np.ndarray, ...]]:
+    """Gaussian clouds in two and in three dimensions, each scaled to a diameter of 1."""
+    rng = np.random.default_rng(0)
+
+    def cloud(dimension: int) -> np.ndarray:
+        points = rng.normal(size=(size, dimension))
+        return (points / cdist(points, points).max()).astype(np.float32)
+
+    return [(cloud(2), cloud(3)) for _ in range(count)]
+
+
+def gromov_objective(clouds: Sequence[np.ndarray], epsilon: float) -> Objective:
+    """Plain Gromov-Wasserstein between two clouds' squared distances."""
+    x, y = (cdist(cloud, cloud, "sqeuclidean").astype(np.float32) for cloud in clouds)
+    return Objective((np.zeros((len(x), len(y))), x, y), 1.0, epsilon=epsilon, fused=True)

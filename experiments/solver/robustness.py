@@ -144,7 +144,7 @@ def gradient_problem(rng: np.random.Generator, family: str) -> tuple[Kernels, di
     target = np.zeros((MAX_FRAMES, MAX_ACTIONS), "f")
     target[np.arange(frames), rng.integers(actions, size=frames)] = 1
     problem = padded(objective, MAX_FRAMES, MAX_ACTIONS)
-    return problem.kernels, problem.keywords, target
+    return problem.kernels, problem.keywords | {"tau": np.array(problem.tau)}, target
 
 
 def gradient_outcomes(count: int, seed: int) -> Counter[str]:

@@ -18,21 +18,20 @@ class Timing(NamedTuple):
     """The first run, which compiles whatever has not been compiled yet."""
 
 
-def time_calls(calls: Mapping[str, Callable[[], Any]], budget: float = 1.0) -> dict[str, Timing]:
-    """Run each call once, then up to 15 times warm, or for `budget` seconds if that is less."""
+def time_calls(
+    calls: Mapping[str, Callable[[], Any]], clock: Callable[[], float] = time.perf_counter
+) -> dict[str, Timing]:
+    """Run each call once, then up to 15 times warm, or for a second if that is less."""
 
-    def timed(call: Callable[[], Any]) -> float:
-        start = time.perf_counter()
-        jax.block_until_ready(call())
-        return time.perf_counter() - start
+    def timed(call: Callable[[], Any]) -> tuple[Any, float]:
+        start = clock()
+        return jax.block_until_ready(call()), clock() - start
 
     def measure(call: Callable[[], Any]) -> Timing:
         time.sleep(0.3)  # The BLAS threads of the call before spin for a while.
-        start = time.perf_counter()
-        result = jax.block_until_ready(call())
-        first, warm = time.perf_counter() - start, [timed(call)]
-        while len(warm) < 15 and sum(warm) < budget:
-            warm.append(timed(call))
+        (result, first), warm = timed(call), [timed(call)[1]]
+        while len(warm) < 15 and sum(warm) < 1:
+            warm.append(timed(call)[1])
         return Timing(result, float(np.median(warm)), first)
 
     return {name: measure(call) for name, call in calls.items()}
@@ -53,18 +52,3 @@ def print_times(title: str, timings: Mapping[str, Timing], notes: Mapping[str, s
     for name, (_, seconds, first) in timings.items():
         row = f"{name:32}{1e3 * seconds:10.1f}{seconds / ours:8.1f}{first:10.1f}"
         print(f"{row}  {notes.get(name, '')}", flush=True)
-
-
-def race(
-    title: str, objectives: Sequence[Objective], calls: Mapping[str, Callable[[], Any]], judge: str
-) -> None:
-    """Time calls that return a plan for each objective, and compare them with the judge's."""
-    timings, notes = time_calls(calls), {}
-    for name, timing in timings.items():
-        above = excess(objectives, timing.result, timings[judge].result)
-        errors = map(Objective.marginal_error, objectives, timing.result)
-        notes[name] = (
-            f"above {judge}: mean {above.mean():+.0e}, 95% {np.quantile(above, 0.95):+.0e}"
-            f"; marginal error {np.max(list(errors)):.0e}"
-        )
-    print_times(title, timings, notes)

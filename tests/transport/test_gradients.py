@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
+from experiments.solver.robustness import gradient_outcomes
 from tests.transport.cases import (
     ACTIONS,
     FRAMES,
@@ -15,6 +16,7 @@ from tests.transport.cases import (
     kernels,
     priors,
 )
+from usfgw_jax.transport.linear import solve_linear
 
 TARGET = np.random.default_rng(0).standard_normal((FRAMES, ACTIONS), np.float32)
 
@@ -142,6 +144,16 @@ def test_a_solution_carried_through_scan_warm_starts_the_next():
 
     gradient, plans = jax.jit(jax.grad(loss, has_aux=True))(np.stack([k_vw, k_vw**2]))
     np.testing.assert_allclose(gradient, -0.9 * plans, atol=1e-7)
+
+
+def test_the_linear_solver_does_not_stall_where_the_residual_is_no_descent_direction():
+    rotation = np.array([[0, 1], [-1, 0]], "f")
+    solution = solve_linear(lambda x: rotation @ x, jnp.array([1.0, 2.0]), jnp.float32(1e-5))
+    np.testing.assert_allclose(solution, [-2, 1], rtol=1e-5)
+
+
+def test_converged_problems_have_finite_implicit_gradients():
+    assert gradient_outcomes(count=60, seed=7) == {"confirmed": 60}
 
 
 def test_implicit_gradients_keep_no_memory_of_the_iterations():

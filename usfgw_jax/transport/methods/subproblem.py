@@ -35,16 +35,18 @@ class _Subproblem(NamedTuple):
         sums = column_sums(self.matrix, shift)
         return sums, self.frame_logits + self.frame_slack * jnp.log(sums)
 
-    def action_side(self, shift: Array) -> tuple[Array, Array, Hessian]:
-        """The actions' masses, the masses that their term wants, and how the first respond."""
+    def action_side(self, shift: Array) -> Hessian:
+        """The actions' masses, and how they respond to the shift."""
         sums, log_ratio = self.frame_side(shift)
         frame_mass = self.frames.mass(log_ratio)
         mass = row_masses(self.matrix, shift, frame_mass / sums)
         total = mass.sum()
         columns = jnp.sqrt(frame_mass / total) / sums
-        hessian = Hessian(self.matrix, jnp.exp(-shift), columns, mass / total, self.frame_slack)
-        wanted = self.actions.normalise(self.action_logits + self.action_slack * shift)
-        return hessian.mass, self.actions.mass(wanted), hessian
+        return Hessian(self.matrix, jnp.exp(-shift), columns, mass / total, self.frame_slack)
+
+    def wanted(self, shift: Array) -> Array:
+        """log(mass / prior), as the actions' own term wants it."""
+        return self.actions.normalise(self.action_logits + self.action_slack * shift)
 
 
 def proximal_plan(
@@ -78,7 +80,8 @@ def proximal_plan(
 @jax.custom_jvp
 def _newton_search(subproblem: _Subproblem, tolerance: Array) -> Search:
     def newton_move(shift: Array) -> tuple[Array, Array]:
-        mass, wanted, hessian = subproblem.action_side(shift)
+        hessian = subproblem.action_side(shift)
+        mass, wanted = hessian.mass, subproblem.actions.mass(subproblem.wanted(shift))
         excess = mass - wanted
         # The logarithmic mean makes the move exact for the action's own term, however far off.
         log_excess = jnp.log((mass + TINY) / (wanted + TINY))
@@ -104,14 +107,17 @@ def _shift_tangent(primals: tuple, tangents: tuple) -> tuple[Search, Search]:
     search = _newton_search(subproblem, tolerance)
     shift = search.shift
 
-    def excess(subproblem: _Subproblem) -> Array:
-        mass, wanted, _ = subproblem.action_side(shift)
-        return mass - wanted
+    hessian = subproblem.action_side(shift)
+    mass = hessian.mass
 
-    _, wanted, hessian = subproblem.action_side(shift)
+    def excess(subproblem: _Subproblem) -> Array:
+        """In proportion to the masses: the search does not balance a tiny one, but this does."""
+        log_wanted = subproblem.wanted(shift) + subproblem.actions.log_prior
+        return subproblem.action_side(shift).mass - mass * log_wanted
+
     ridge = 16 * jnp.finfo(shift.dtype).eps
-    matrix = hessian.dense((subproblem.action_slack + ridge) * wanted)
+    matrix = hessian.dense((subproblem.action_slack + ridge) * mass)
     # Shifting every action alike changes nothing. This term rules that direction out.
-    matrix += wanted[:, None] * wanted
+    matrix += mass[:, None] * mass
     change = solve_definite(matrix, jax.jvp(excess, (subproblem,), (tangents[0],))[1])
     return search, jax.tree.map(zero_from_primal, search)._replace(shift=change)
