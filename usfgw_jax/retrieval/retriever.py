@@ -14,6 +14,7 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 
 from usfgw_jax.data.dataset import Features, Video
+from usfgw_jax.data.features.columns import match_columns
 from usfgw_jax.data.features.files import array_features
 from usfgw_jax.data.origin import Origin
 from usfgw_jax.data.problems import some_of
@@ -203,10 +204,9 @@ class Retriever:
                 videos = [video for video in videos if video.split in parts]
         if not videos:
             raise InputError(f"no video has the split {' or '.join(parts)}")
-        matched = [self._match(video, insist) for video in as_videos(videos, settings_of(dataset))]
-        return [
-            replace(old, features=new.features) for old, new in zip(videos, matched, strict=True)
-        ]
+        for video in as_videos(videos, settings_of(dataset)):
+            self._match(video, insist)
+        return [replace(v, features=match_columns(v.features, self.origin.columns)) for v in videos]
 
     def read_video(
         self, path: Path, orientation: Orientation | None = None, insist: bool = False
