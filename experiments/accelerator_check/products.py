@@ -53,7 +53,7 @@ class Bench:
 
     def alignment(self, dataset: Path, preset: str) -> Iterator[Verdict]:
         self._race(f"{preset}: train", *self._training(dataset, preset, preset), cache=preset)
-        yield self._same_first_losses(preset)
+        yield self.same_first_losses(preset)
 
         model, out = self._cpu.scratch / preset, f"{preset}-labels"
         self._race(f"{preset}: align the test part", "align", model, dataset, "--out", out)
@@ -86,7 +86,7 @@ class Bench:
     def retrieval(self, dataset: Path) -> Iterator[Verdict]:
         length = self._length or ("--steps", 200)
         self._race("retrieval: train", "retrieval", "train", dataset, "--out", "retrieval", *length)
-        yield self._same_first_losses("retrieval")
+        yield self.same_first_losses("retrieval")
         scoring = "retrieval", "evaluate", "retrieval", dataset, "--json"
         device, cpu = (
             np.mean([value for name, value in json.loads(printed).items() if "r@" in name])
@@ -107,7 +107,7 @@ class Bench:
         print(f"{title:48}{device.seconds:8.1f}{cpu.seconds:8.1f}", flush=True)
         return [device.printed, cpu.printed]
 
-    def _same_first_losses(self, run: str) -> Verdict:
+    def same_first_losses(self, run: str) -> Verdict:
         def losses(usfgw: Commands) -> np.ndarray:
             lines = (usfgw.scratch / run / "metrics.jsonl").read_text().splitlines()
             logged = [line["loss"] for line in map(json.loads, lines) if "loss" in line]

@@ -93,3 +93,12 @@ def test_a_torn_entry_of_the_compilation_cache_is_replaced_in_silence(tmp_path):
     entry.write_bytes(entry.read_bytes()[:100])
     assert run().splitlines() == ["<string>:1: UserWarning: another"]
     assert entry.stat().st_size > 100
+
+
+def test_garbage_is_collected_as_usual_once_a_command_has_started():
+    code = (
+        "import gc; from usfgw_jax.cli.main import main; usual = gc.get_threshold(); main();"
+        "assert gc.get_threshold() != usual; made = [[] for _ in range(500_000)];"
+        "assert gc.get_threshold() == usual"
+    )
+    wait(launch("-c", code, "--version"))

@@ -23,7 +23,7 @@ from usfgw_jax.cli.train import train
 COMMANDS: dict[str, Any] = {
     command.__name__: command for command in (demo, train, align, evaluate, report, extract, check)
 }
-_OBJECTS_OF_START_UP = 1_000_000
+_OBJECTS_OF_START_UP = 400_000  # more than `align` makes for one file
 
 
 def build_app() -> tyro.extras.SubcommandApp:
@@ -68,6 +68,12 @@ def _chosen_command(name: str = "", subcommand: str = "") -> Callable[..., Any] 
 def _postpone_garbage_collection() -> None:
     """Searching JAX's modules for garbage, as they load and at exit, is a third of a short job."""
     usual = gc.get_threshold()
+
+    def collect_as_usual(phase: str, _: object) -> None:
+        if phase == "stop" and gc.get_threshold() != usual:
+            gc.freeze()
+            gc.set_threshold(*usual)
+
     gc.set_threshold(_OBJECTS_OF_START_UP)
-    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
+    gc.callbacks.append(collect_as_usual)
     atexit.register(gc.freeze)

@@ -1,5 +1,6 @@
 """A task's variables on the devices, and the steps that change them."""
 
+import os
 from collections.abc import Generator, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -81,7 +82,7 @@ class Trainer:
         """Much of a compilation uses one core, so several at once take little longer than one."""
         if len(self._shapes) == 1:
             return
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
             for step in self._shapes.values():
                 [(_, inputs)] = self._dispatches(range(step, step + 1))
                 pool.submit(self._take_steps.lower(self._learner, constants, inputs).compile)
