@@ -6,6 +6,8 @@ import jax.numpy as jnp
 
 from usfgw_jax.models.layers import SMALL_START
 
+_UNROLL = 2  # a step is so short that the loop's own counting shows
+
 
 class GRU(nn.Module):
     """`[time, channels]` to `[time, size]`. The state passes over padding unchanged.
@@ -38,7 +40,7 @@ def _states(recurrent: jax.Array, driven: jax.Array, real: jax.Array) -> jax.Arr
 
     # Under `shard_map`, the first state must vary over the same devices as the later ones.
     start = jnp.zeros_like(driven[0, : len(recurrent)] * real[0] * recurrent[:, 0])
-    return jax.lax.scan(step, start, (driven, real))[1]
+    return jax.lax.scan(step, start, (driven, real), unroll=_UNROLL)[1]
 
 
 @_states.defjvp
@@ -59,5 +61,6 @@ def _states_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
         return change, change
 
     pushed = add_gates(by_feedback * (before @ d_recurrent) + by_drive * d_driven)
-    _, changes = jax.lax.scan(step, jnp.zeros_like(states[0]), (by_state, by_feedback, pushed))
+    frames = by_state, by_feedback, pushed
+    _, changes = jax.lax.scan(step, jnp.zeros_like(states[0]), frames, unroll=_UNROLL)
     return states, changes

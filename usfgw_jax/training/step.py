@@ -35,8 +35,8 @@ class Constants(NamedTuple):
 def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
     """The jitted `steps(learner, constants, inputs) -> (learner, metrics)`.
 
-    It consumes `learner`. The number of steps is data, so a run does the same arithmetic however
-    it is cut into dispatches.
+    It consumes `learner`. The number of steps is data, so a run does the same arithmetic wherever
+    a signal or a refresh cuts a dispatch short.
     """
 
     def steps(learner: Learner, constants: Constants, inputs: Inputs) -> tuple[Learner, Arrays]:

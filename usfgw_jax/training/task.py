@@ -49,7 +49,7 @@ class Task(ABC):
     seed: int
     optimizer: optax.GradientTransformation
     refresh_steps: Collection[int] = ()
-    steps_per_dispatch: int = 32  # at most. It changes no result, but signals wait for it
+    steps_per_dispatch: int = 32  # at most; signals wait for them. Keep it when resuming
 
     def prepare(self, saved: Arrays | None) -> Iterator[Arrays]:
         """Work that comes before the first step: yield its whole state after each round.
