@@ -1,18 +1,31 @@
 """Generated videos. Most pad to one shape, because each shape is compiled anew."""
 
 from dataclasses import replace
+from functools import partial
 
+import jax
 import numpy as np
 
 import usfgw_jax as uf
 from usfgw_jax.alignment.pipeline.train import prepare
 from usfgw_jax.cli.main import main
+from usfgw_jax.runtime.devices import compiler_options
 
-VOCABULARY = "background", *"abcdef"
+VOCABULARY = "background", *"abcdef", "new"
+QUICK = {"min_steps": 150, "warm_starts": 1, "warm_start_rounds": 6}
+
+jit = partial(jax.jit, compiler_options=compiler_options())  # as the package compiles: sooner
 
 
 def usfgw(*arguments):
     return main([str(argument) for argument in arguments])
+
+
+def as_flags(settings):
+    flags = []
+    for name, value in settings.items():
+        flags += [f"--{name.replace('_', '-')}", *(value if type(value) is tuple else [value])]
+    return flags
 
 
 def random_orders(videos=24, repeats=1):

@@ -1,7 +1,7 @@
 import pytest
 
 import usfgw_jax as uf
-from tests.alignment.cases import dataset_of, random_orders, videos_of
+from tests.alignment.cases import QUICK, dataset_of, random_orders, videos_of
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -22,7 +22,7 @@ def videos(generated):
 
 @pytest.fixture(scope="session")
 def quick():
-    return uf.Config(min_steps=150, warm_starts=1, warm_start_rounds=6)
+    return uf.Config(**QUICK)
 
 
 @pytest.fixture(scope="session")

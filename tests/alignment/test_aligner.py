@@ -116,8 +116,8 @@ def test_other_weights_do_not_add_to_a_folder_of_labels_but_a_copy_does(aligner,
     copy.save(second, tmp_path)
     assert len(list(tmp_path.glob("generated*.txt"))) == 2
     copy.model = copy.model.replace(params=jax.tree.map(lambda x: 2 * x, aligner.model.params))
-    copy.save(second, tmp_path)
-    assert len(list(tmp_path.glob("generated*.txt"))) == 1
+    with pytest.raises(uf.InputError, match="another model"):
+        copy.save(second, tmp_path)
 
 
 def test_long_actions_get_a_long_stride_and_boundaries_between_its_multiples(long_actions):

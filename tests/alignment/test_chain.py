@@ -2,10 +2,10 @@
 
 from itertools import groupby, product
 
-import jax
 import numpy as np
 import pytest
 
+from tests.alignment.cases import jit
 from usfgw_jax.alignment.chain import best_columns, posteriors
 from usfgw_jax.alignment.pipeline.labels import Label
 
@@ -21,7 +21,7 @@ def best(log_plan, order):
     steps, columns = log_plan.shape
     padded = np.float32(np.random.default_rng(1).normal(size=(STEPS, COLUMNS)))
     padded[:steps, :columns] = log_plan
-    return jax.jit(best_columns)(padded, np.arange(STEPS) < steps, chain_of(columns, order))[:steps]
+    return jit(best_columns)(padded, np.arange(STEPS) < steps, chain_of(columns, order))[:steps]
 
 
 def summed(scores, chain, leaving, shortcuts):
@@ -30,7 +30,7 @@ def summed(scores, chain, leaving, shortcuts):
     padded = np.float32(np.random.default_rng(1).normal(size=(STEPS, SLOTS, phases)))
     padded[:steps, :slots] = scores
     found = np.array(
-        jax.jit(posteriors)(padded, np.arange(STEPS) < steps, chain, leaving, np.float32(shortcuts))
+        jit(posteriors)(padded, np.arange(STEPS) < steps, chain, leaving, np.float32(shortcuts))
     )
     assert not found[steps:].any() and not found[:, slots:].any()
     return found[:steps, :slots]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from tests.alignment.cases import usfgw
+from tests.alignment.cases import QUICK, as_flags, usfgw
 
 
 def contents(folder):
@@ -22,9 +22,10 @@ def test_frame_labels_and_order_never_reach_the_predictions(generated, tmp_path,
         lines = path.read_text().splitlines()
         path.write_text("\n".join(random.Random(0).sample(lines, len(lines))))
 
+    flags = as_flags(QUICK if preset == "default" else {"steps": 30})
     for name, data in {"a": generated, "b": blind}.items():
         run = tmp_path / f"run-{name}"
-        assert usfgw("train", data, "--out", run, "--preset", preset, "--steps", 30) == 0
+        assert usfgw("train", data, "--out", run, "--preset", preset, *flags) == 0
         assert usfgw("align", run, data, "--out", tmp_path / name) == 0
     assert len(contents(tmp_path / "a")) > 8
     assert contents(tmp_path / "a") == contents(tmp_path / "b")

@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.flatten_util import ravel_pytree
 from jax.sharding import AbstractMesh, Mesh, NamedSharding, PartitionSpec
 
 import usfgw_jax as uf
+from tests.alignment.cases import jit
 from usfgw_jax.runtime.batching import pad
 
 STORED = Path(__file__).parent / "stored_runs"
@@ -20,7 +19,7 @@ align_batch = jax.vmap(uf.align, (None, 0, 0, 0, 0))
 
 
 def over_devices(mesh):
-    return jax.jit(
+    return jit(
         jax.shard_map(
             align_batch, mesh=mesh, in_specs=(PartitionSpec(), *[SPLIT] * 4), out_specs=SPLIT
         )
@@ -50,25 +49,27 @@ def strided(request):
 def test_it_gives_the_aligners_plan(aligner, videos, problem):
     expected = aligner.align(problem[1], videos[0].actions)
     solution = uf.align(*problem[:2], indices(aligner, expected.actions))
-    assert solution.converged
-    assert abs(solution.plan - expected.plan).sum() < 1e-3
+    assert int(solution.status) == uf.Status.CONVERGED
+    assert abs(np.array(solution.plan) - expected.plan).sum() < 1e-3
 
 
 def test_under_shard_map_and_vmap_padding_changes_nothing_at_any_stride(strided):
     aligner, features, actions = strided
     stride, steps = aligner.stride, len(features) // aligner.stride
-    lengths = np.array([steps * stride, (steps - 1) * stride + 1, (steps - 2) * stride - 1])
-    expected = aligner.align([features[:n] for n in lengths], [actions] * 3)
+    lengths = np.array([stride, steps * stride, (steps - 1) * stride + 1, (steps - 2) * stride - 1])
+    expected = aligner.align([features[:n] for n in lengths[1:]], [actions] * 3)
     columns = indices(aligner, expected[0].actions)
     frame_mask = np.arange(len(features) + 7) < lengths[:, None]
-    action_mask = np.tile(np.arange(8) < len(columns), (3, 1))
+    action_mask = np.tile(np.arange(8) < len(columns), (4, 1))
     batch = (
         np.where(frame_mask[..., None], pad(features, len(features) + 7), np.nan),
         np.where(action_mask, pad(columns, 8), -99),
     )
     mesh = Mesh(jax.devices()[:1], ("videos",))
-    plans = np.array(over_devices(mesh)(aligner.model, *batch, frame_mask, action_mask).plan)
-    for plan, alone in zip(plans, expected, strict=True):
+    batch[1][0, 0] = len(aligner.vocabulary)  # traced, it cannot raise, but must not pass
+    solutions = over_devices(mesh)(aligner.model, *batch, frame_mask, action_mask)
+    assert (np.array(solutions.status) == uf.Status.FAILED).tolist() == [True, False, False, False]
+    for plan, alone in zip(np.array(solutions.plan)[1:], expected, strict=True):
         assert stride > 1 and abs(plan - pad(alone.step_plan, *plan.shape)).sum() < 1e-3
 
 
@@ -78,24 +79,24 @@ def test_gradients_of_the_plan_match_finite_differences_for_the_whole_model(prob
     weights = rng.normal(size=(len(features), len(actions)))
     model = jax.tree.map(np.float32, model)
 
-    @jax.jit
+    @jit
     @jax.value_and_grad
     def measure(inputs):
         plan = uf.align(*inputs, actions, grad="implicit", epsilon=1.0).plan
         return (plan * weights).sum()
 
-    point, unravel = ravel_pytree((model, features))
-    unravel, point = jax.jit(unravel), np.array(point)
-    gradient = np.concatenate([np.ravel(x) for x in jax.tree.leaves(measure(unravel(point))[1])])
-    assert np.isfinite(gradient).all()
-    leaves = jax.tree.leaves_with_path((model, features))
-    names = np.repeat([jax.tree_util.keystr(p) for p, _ in leaves], [x.size for _, x in leaves])
+    leaves, tree = jax.tree.flatten_with_path((model, features))
+    names, point = [jax.tree_util.keystr(path) for path, _ in leaves], [x for _, x in leaves]
+    gradient = list(map(np.array, jax.tree.leaves(measure(tree.unflatten(point))[1])))
+    assert all(np.isfinite(each).all() for each in gradient)
     for part in "['frames']", "['actions']", ".scaler", ".durations", ".beta", ".smoothing", "[1]":
-        own = gradient * (np.char.find(names, part) >= 0) * np.isfinite(point)
-        change = 0.01 * own / np.linalg.norm(own)
-        ahead, behind = (measure(unravel(point + sign * change))[0] for sign in (1, -1))
-        print(part, (ahead - behind) / 2, gradient @ change)
-        assert (ahead - behind) / 2 == pytest.approx(gradient @ change, rel=0.05), part
+        own = [each * (part in name) for name, each in zip(names, gradient, strict=True)]
+        slope = np.linalg.norm(np.concatenate(own, None))
+        ahead, behind = (
+            float(measure(tree.unflatten(x + step * y for x, y in zip(point, own, strict=True)))[0])
+            for step in (0.01 / slope, -0.01 / slope)
+        )
+        assert (ahead - behind) / 0.02 == pytest.approx(slope, rel=0.05), part
 
 
 def test_it_exports_for_accelerators_with_full_precision(aligner):
@@ -131,10 +132,3 @@ def test_bad_input_is_named(aligner, problem):
     ]:
         with pytest.raises(uf.InputError, match=message):
             uf.align(*arguments)
-
-
-def test_a_traced_index_outside_the_vocabulary_fails(long_actions):
-    aligner, features, _, _ = long_actions
-    status = jax.jit(lambda actions: uf.align(aligner.model, features, actions).status)
-    found = [int(status(jnp.array([1, other]))) for other in (2, 7, -1)]
-    assert found == [uf.Status.CONVERGED, uf.Status.FAILED, uf.Status.FAILED]

@@ -9,7 +9,6 @@ import optax
 import pytest
 
 import usfgw_jax as uf
-from usfgw_jax.alignment import losses
 
 
 class Layers(nn.Module):
@@ -35,7 +34,7 @@ class Flat(nn.Module):
 
 @pytest.fixture(scope="module")
 def own(generated, quick, tmp_path_factory):
-    """The folder and aligner of a run whose optimiser leaves the actions' weights at zero."""
+    """The folder and aligner of a run whose optimiser leaves the actions' biases at zero."""
     folder = tmp_path_factory.mktemp("own") / "run"
 
     def drop_biases(updates, params):
@@ -85,10 +84,10 @@ def test_a_part_that_cannot_work_is_refused(generated, parts, settings, message)
         uf.train(generated, uf.Config(**settings), **parts)
 
 
-def test_a_loss_aligns_alike_by_its_name_and_as_a_function(aligner, videos, generated, quick):
-    untrained = replace(quick, min_steps=0, epochs=0)
-    named = uf.train(generated, replace(untrained, loss="transport"))
-    given = uf.train(generated, untrained, loss=losses.transport)
+def test_the_prior_correction_is_a_setting_and_does_not_follow_the_loss(aligner, videos):
+    run = aligner.run
+    named = uf.Aligner(replace(run, settings=run.settings | {"loss": "transport"}))
+    given = uf.Aligner(replace(run, about=run.about | {"own_loss": "transport"}))
     plans = [
         each.align(videos[0].features.read(), videos[0].actions).plan
         for each in (named, given, given.with_settings(prior_correction=False))

@@ -2,10 +2,10 @@
 
 from itertools import product
 
-import jax
 import numpy as np
 import pytest
 
+from tests.alignment.cases import jit
 from usfgw_jax.alignment.pipeline import steps as reading
 from usfgw_jax.alignment.pooling import LEADING_CHANNELS, STILL, pool, step_channels
 from usfgw_jax.data.features.files import array_features
@@ -39,7 +39,7 @@ def test_reading_in_pieces_pools_each_step_and_the_short_last_one(pooling, monke
 @pytest.mark.parametrize("pooling", POOLINGS)
 def test_under_jit_padding_changes_no_step(pooling):
     scaler, padded = Scaler.fit(FRAMES, 6), np.vstack([FRAMES, 9 * FRAMES[:10]])
-    steps = jax.jit(pool, static_argnums=(3, 4))(padded, np.arange(33) < 23, scaler, 5, pooling)
+    steps = jit(pool, static_argnums=(3, 4))(padded, np.arange(33) < 23, scaler, 5, pooling)
     np.testing.assert_allclose(steps[:5], by_hand(scaler, 5, pooling), atol=1e-5)
 
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from tests.alignment.cases import VOCABULARY, dataset_of, random_orders, videos_of, warm_start
+from tests.alignment.cases import VOCABULARY, dataset_of, jit, random_orders, videos_of, warm_start
 from usfgw_jax.alignment.pipeline.labels import Label
 from usfgw_jax.alignment.pipeline.train import prepare
 from usfgw_jax.alignment.warm_start import rounds
@@ -37,17 +37,25 @@ def batch_of(padding):
     return jax.tree.map(lambda *rows: np.stack(rows), *map(video, range(len(ORDERS))))
 
 
-def test_steps_find_the_actions_whatever_the_padding_holds(quick):
+@pytest.fixture(scope="module")
+def first_state(quick):
     rng, frames = np.random.default_rng(0), np.float32(np.concatenate(FEATURES) / 1.4)
     windows = frames[rng.integers(len(frames) - WINDOW, size=(1024, 1)) + np.arange(WINDOW)]
     size = statistics_size(16), quick.fourier_features
-    describer = jax.jit(Describer.fit)(windows, rng.normal(size=size), rng.random(size[1]))
+    describer = jit(Describer.fit)(windows, rng.normal(size=size), rng.random(size[1]))
 
+    def first_state(batch):
+        survey = jit(rounds.survey, static_argnums=2)(describer, batch, len(VOCABULARY))
+        return rounds.init(quick, describer, survey, np.int32(0))
+
+    return first_state
+
+
+def test_steps_find_the_actions_whatever_the_padding_holds(quick, first_state):
     def shares(batch):
-        survey = jax.jit(rounds.survey, static_argnums=2)(describer, batch, len(VOCABULARY))
-        state = rounds.init(quick, describer, survey, np.int32(0))
+        state = first_state(batch)
         for _ in range(quick.warm_start_rounds):
-            state, plans = jax.jit(rounds.step)(quick, state, batch)
+            state, plans = jit(rounds.step)(quick, state, batch)
         return np.array(plans.shares)[batch.weights > 0]
 
     batch = batch_of(padding=0)
@@ -56,6 +64,16 @@ def test_steps_find_the_actions_whatever_the_padding_holds(quick):
     np.testing.assert_allclose(shares(batch_of(padding=5)), found, atol=1e-4)
     actions = batch.actions.repeat(batch.length, 0)[range(len(found)), found.argmax(1)]
     assert np.mean(np.array(VOCABULARY)[actions] == np.concatenate(TRUTH)) > 0.95
+
+
+def test_an_accelerator_gets_its_own_program_which_solves_the_videos_together(quick, first_state):
+    batch, loops = batch_of(padding=0), {}
+    for platform in "cpu", "cuda", "tpu":
+        export = jax.export.export(jax.jit(rounds.step), platforms=[platform])
+        program = export(quick, first_state(batch), batch).mlir_module()
+        assert "callback" not in program
+        loops[platform] = program.count("stablehlo.while")
+    assert loops["cuda"] == loops["cpu"] - 1
 
 
 @pytest.mark.parametrize("change", [{"beta": 0.3}, {"tau": (np.inf, 5.0)}, {"epsilon": 0.5}])
@@ -83,5 +101,4 @@ def test_a_round_makes_as_many_dispatches_and_transfers_for_many_videos_as_for_o
         return Counter(kind for name in names for kind in kinds if name.startswith(kind))
 
     few, many = count_events([list("abcdab")]), count_events(ORDERS)
-    print(few, many)
     assert len(few) == 3 and many == few

@@ -10,6 +10,7 @@ import numpy as np
 import usfgw_jax as uf
 from tests.alignment.cases import dataset_of, planned_labels, random_orders, videos_of
 from usfgw_jax.alignment.pipeline import batches, steps, task
+from usfgw_jax.alignment.pipeline.train import prepare
 
 
 def test_streaming_from_disk_trains_the_same_model(generated, quick, aligner, monkeypatch):
@@ -51,11 +52,13 @@ def test_ten_thousand_channels_need_no_square_matrix(quick):
     mixing = np.random.default_rng(0).standard_normal((16, 10_000), np.float32)
     wide = [np.float32(each).repeat(2, 0) @ mixing for each in features]
     assert sum(map(len, wide)) > 3000
-    tracemalloc.start()
+    dataset = dataset_of(wide, orders)
+    config = replace(quick, stride=2, pooling="mean", components=16)
+    assert np.mean(planned_labels(dataset, config) == np.concatenate(truth)) > 0.95
+
+    tracemalloc.start()  # only now, because it would slow the tracing
     try:
-        config = replace(quick, stride=2, pooling="mean", components=16)
-        labels = planned_labels(dataset_of(wide, orders), config)
+        next(prepare(dataset, config)[0].prepare(None))
         assert tracemalloc.get_traced_memory()[1] < 10_000**2 * 4 / 2
     finally:
         tracemalloc.stop()
-    assert np.mean(labels == np.concatenate(truth)) > 0.95

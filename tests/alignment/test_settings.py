@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from tests.alignment.cases import usfgw
+from tests.alignment.cases import as_flags, usfgw
 from usfgw_jax.alignment.pipeline import train as training
 
 CHANGES = [
@@ -73,9 +73,7 @@ def config_of(generated, monkeypatch):
     monkeypatch.setattr(training, "train", lambda _, config, **__: configs.append(config))
 
     def run(preset, changes):
-        flags = []
-        for name, value in changes.items():
-            flags += [f"--{name.replace('_', '-')}", *(value if type(value) is tuple else [value])]
+        flags = as_flags(changes)
         assert usfgw("train", generated, "--out", "unused", "--preset", preset, *flags) == 0
         return configs.pop()
 

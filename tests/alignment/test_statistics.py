@@ -1,6 +1,5 @@
 """The mathematics of the warm start, against NumPy and SciPy."""
 
-import jax
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
@@ -8,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
+from tests.alignment.cases import jit
 from usfgw_jax.alignment.pooling import STILL
 from usfgw_jax.alignment.warm_start import occurrence, prototypes
 from usfgw_jax.alignment.warm_start.descriptors import WINDOW, Describer, local_statistics
@@ -26,7 +26,7 @@ def test_prototypes_are_the_posterior_means_of_gaussians_from_the_other_folds(ph
     np.add.at(counts, cells, 1)
     np.add.at(sums, cells, points)
     covariance = np.cov(points.T, bias=True)
-    fitted = jax.jit(Prototypes.fit)(counts, sums, covariance, 600, phased, np.full(4, lone))
+    fitted = jit(Prototypes.fit)(counts, sums, covariance, 600, phased, np.full(4, lone))
 
     classes = 2 * actions + phased * phases
     own_means = np.array([points[classes == each].mean(0) for each in classes])
@@ -48,7 +48,7 @@ def test_prototypes_are_the_posterior_means_of_gaussians_from_the_other_folds(ph
         mean = posterior_mean(points[seen], worth_one)
         mean += phased * posterior_mean(points[seen & (phases == phase)] - mean, 2 * worth_one)
         expected[:, action, phase] = multivariate_normal(mean, within).logpdf(probes)
-    found = jax.jit(Prototypes.log_likelihoods)(fitted, probes, fold, np.arange(4))
+    found = jit(Prototypes.log_likelihoods)(fitted, probes, fold, np.arange(4))
     np.testing.assert_allclose(softmax(found, (1, 2)), softmax(expected, (1, 2)), atol=1e-3)
 
 
@@ -69,7 +69,7 @@ def test_occurrence_odds_compare_the_other_videos_with_and_without_an_action():
         for has in presence[1:, listed].T
     ]
     counts = Occurrences.count(memberships, presence.astype(float))
-    found = jax.jit(Occurrences.log_odds)(counts, memberships[0], listed)
+    found = jit(Occurrences.log_odds)(counts, memberships[0], listed)
     np.testing.assert_allclose(found.ravel(), np.log(odds), atol=1e-5)
 
 
@@ -77,7 +77,7 @@ def test_local_statistics_are_gaussian_filters_of_the_real_steps():
     rng = np.random.default_rng(0)
     means, variances = rng.normal(size=(30, 3)), rng.random((30, 3))
     steps = np.vstack([np.c_[means, np.log1p(variances / STILL**2) / 2], np.ones((5, 6))])
-    found = jax.jit(local_statistics, static_argnums=2)(steps, 30, 3)
+    found = jit(local_statistics, static_argnums=2)(steps, 30, 3)
     own, deviations, slopes = np.split(np.array(found)[:30], 3, axis=1)
 
     def smooth(values, sigma=1, order=0):
@@ -96,8 +96,8 @@ def test_descriptors_approximate_a_gaussian_kernel_and_name_the_nearest_codeword
         rng.normal(size=(300, WINDOW, 2)),
         (rng.normal(size=(6, 9000)), rng.random(9000)),
     )
-    describer = jax.jit(Describer.fit)(windows, *draws)
-    descriptors, memberships = jax.jit(Describer.__call__)(describer, windows[0], WINDOW)
+    describer = jit(Describer.fit)(windows, *draws)
+    descriptors, memberships = jit(Describer.__call__)(describer, windows[0], WINDOW)
     centred, fourier = np.split(np.array(descriptors), [6], axis=1)
 
     kernel = np.exp(-cdist(centred, centred, "sqeuclidean") / 2 / statistics_variance(windows))
@@ -110,4 +110,4 @@ def test_descriptors_approximate_a_gaussian_kernel_and_name_the_nearest_codeword
 
 def statistics_variance(windows):
     steps = windows.reshape(-1, windows.shape[2])
-    return np.var(jax.jit(local_statistics, static_argnums=2)(steps, len(steps), 2), 0).sum()
+    return np.var(jit(local_statistics, static_argnums=2)(steps, len(steps), 2), 0).sum()

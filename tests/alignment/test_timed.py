@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from tests.alignment.cases import dataset_of, planned_labels, usfgw, videos_of
+from tests.alignment.cases import QUICK, as_flags, dataset_of, planned_labels, usfgw, videos_of
 from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.data.segments import find_runs
 from usfgw_jax.data.timed import read_timed
@@ -60,9 +60,10 @@ def test_timestamps_teach_whole_segments(quick, times, videos):
 
 @pytest.mark.parametrize("supervision", ["set", "transcript"])
 def test_times_hold_against_the_features_and_the_set(quick, times, supervision):
-    timed = times([*segments(0), *segments(1), (2, "d", 0, 5), (3, "a", 0, len(TRUTH[3]))])
-    labels = planned_labels(DATASET, replace(quick, supervision=supervision), timed)
-    assert set(labels[OFFSETS[2] : OFFSETS[2] + 5]) == {"d"}
+    dataset = dataset_of(FEATURES, [*ORDERS[:2], list("ac"), *ORDERS[3:]])
+    timed = times([*segments(0), *segments(1), (2, "b", 0, 5), (3, "a", 0, len(TRUTH[3]))])
+    labels = planned_labels(dataset, replace(quick, supervision=supervision), timed)
+    assert set(labels[OFFSETS[2] : OFFSETS[2] + 5]) == {"b"}
     assert set(labels[OFFSETS[3] : OFFSETS[4]]) == {"a"}
     assert np.mean(labels[OFFSETS[4] :] == np.concatenate(TRUTH[4:])) > 0.9
 
@@ -95,8 +96,7 @@ def test_the_command_takes_frame_labels_and_records_whose(run, generated, tmp_pa
     (tmp_path / "checked").mkdir()
     for name in "generated_000", "generated_001":  # the second is a test video
         shutil.copy(generated / "groundTruth" / f"{name}.txt", tmp_path / "checked")
-    command = "train", generated, "--out", tmp_path / "run", "--min-steps", 150, "--warm-starts", 1
-    command += "--warm-start-rounds", 6
+    command = "train", generated, "--out", tmp_path / "run", *as_flags(QUICK)
     assert usfgw(*command, "--timed", tmp_path / "checked") == 0
     assert "24 videos, 1 of them timed" in capsys.readouterr().out
     about = json.loads((tmp_path / "run" / "run.json").read_text())["about"]

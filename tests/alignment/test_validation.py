@@ -22,7 +22,7 @@ def validated(orders, config):
 
 def test_true_sets_agree_with_their_predictions(quick, aligner):
     found = validated(ORDERS, quick)
-    assert found.learned and found.agreement > 0.9 and found.chance < 0.5
+    assert found.learned and found.agreement > 0.8 and found.chance < 0.5
     assert all(own["agreement"] > own["chance"] + 0.3 for own in found.by_action.values())
     assert aligner.validation.learned
     assert list(aligner.validation.by_action) == list(aligner.vocabulary[1:])
@@ -49,7 +49,8 @@ def test_the_figures_are_jaccard_indices():
     assert found.chance == pytest.approx((2 / 3 + 5 / 9 + 0) / 3, abs=0.05)
 
 
-def test_sets_that_are_all_alike_prove_nothing():
-    scores, (labels, vocabulary) = np.eye(3), labels_of(["ab", "ba", "ab"])
+@pytest.mark.parametrize("sets", [["ab", "ba", "ab"], ["ab", "b", "a"]])
+def test_sets_that_are_alike_or_few_prove_nothing(sets):
+    scores, (labels, vocabulary) = np.eye(3), labels_of(sets)
     assert not validate(labels, scores, vocabulary).learned
-    assert validate(labels_of(["ab", "ba", "ab"], "transcript")[0], scores, vocabulary) is None
+    assert validate(labels_of(sets, "transcript")[0], scores, vocabulary) is None

@@ -36,13 +36,19 @@ def test_one_transcribed_video_is_enough(quick):
     assert np.mean(labels == truth[0]) > 0.8
 
 
-def test_a_dataset_with_no_idle_frames_gains_none(quick):
-    orders = random_orders()
+@pytest.fixture(scope="module")
+def never_idle(quick):
+    """An aligner, and videos for it. The first has an action that training did not see."""
+    orders = [["a", "new", "b"], *random_orders()]
     features, truth = videos_of(orders, (10, 20))
-    aligner = uf.train((features, orders), quick)
-    labels = np.concatenate([result.labels for result in aligner.align(features, orders)])
-    assert "background" not in labels
-    assert np.mean(labels == np.concatenate(truth)) > 0.95
+    return uf.train(dataset_of(features[1:], orders[1:]), quick), features, orders, truth
+
+
+def test_a_dataset_with_no_idle_frames_gains_none(never_idle):
+    aligner, features, orders, truth = never_idle
+    results = aligner.align(features[1:], orders[1:])
+    assert not any("background" in result.labels for result in results)
+    assert accuracy(results, truth[1:]) > 0.95
 
 
 def test_transcripts_separate_actions_that_sets_cannot(quick):
@@ -78,11 +84,11 @@ def test_training_warns_of_what_sets_cannot_teach(sets, warning, caplog):
     assert warning in caplog.text if warning else not caplog.text
 
 
-def test_an_action_that_training_never_saw_gets_a_warning_and_the_frames_left_over(quick, caplog):
-    orders = random_orders()
-    features, truth = videos_of([["a", "new", "b"], *orders], (10, 20))
-    dataset = uf.Dataset.from_arrays(features[1:], orders)
-    aligner = uf.train(replace(dataset, vocabulary=(*dataset.vocabulary, "new")), quick)
+def test_an_action_that_training_never_saw_gets_a_warning_and_the_frames_left_over(
+    never_idle, caplog
+):
+    aligner, features, orders, truth = never_idle
+    prepare(dataset_of(features[1:], orders[1:]), uf.Config())
     assert "no training video has 'new'" in caplog.text
 
     labels = aligner.align(features[0], ["a", "b", "new"]).labels

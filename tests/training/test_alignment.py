@@ -21,6 +21,7 @@ from usfgw_jax.training.dispatches import gather_dispatches
 from usfgw_jax.training.model import load_model
 from usfgw_jax.training.optimizer import StorableOptimizer
 from usfgw_jax.training.step import Constants, Learner, build_steps
+from usfgw_jax.training.task import Task
 
 COMMAND = "import sys; from usfgw_jax.cli.main import main; sys.exit(main())"
 KILLED = "from tests.training.worker import *; kill_in_the_third_save();" + COMMAND
@@ -68,7 +69,10 @@ def default_run(train, tmp_path_factory):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_killed_command_resumes_to_the_same_bytes(preset, start, train, tmp_path, capsys, caplog):
+def test_a_killed_command_resumes_to_the_same_bytes(
+    preset, start, train, tmp_path, capsys, caplog, monkeypatch
+):
+    monkeypatch.setattr(Task, "steps_per_dispatch", 1)  # as in the killed process: it sets a shape
     unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
     assert usfgw(*train(unbroken, "--preset", preset)) == 0
     wait(start(KILLED, *train(killed, "--preset", preset)), status=-signal.SIGKILL)
@@ -104,7 +108,8 @@ def test_two_hosts_share_the_command_but_each_aligner_is_local(
 
 
 def placed(tree, sharding):
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
+    shapes = jax.eval_shape(lambda tree: tree, tree)
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes)
 
 
 def equations(jaxpr, loops=0):
@@ -116,14 +121,14 @@ def equations(jaxpr, loops=0):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_the_step_lowers_for_accelerators_and_its_loops_never_synchronise(preset, dataset):
-    rounds = {"warm_start_rounds": 1} if preset == "default" else {}
-    task, _ = prepare(open_dataset(dataset), Config.preset(preset, **rounds))
+    config = Config.preset(preset, min_steps=20, epochs=0)
+    task, _ = prepare(open_dataset(dataset, part="train"), config)
     params, state, rows = task.start(*list(task.prepare(None))[-1:])
+    constants = Constants(state, task.resident(state), np.zeros(2, np.uint32))
     shares = Schedule(task.examples, 8, 0).shares(range(1), 8, slice(None))
     [(_, inputs)] = gather_dispatches(task, shares, state, ragged=False)
     optimizer = StorableOptimizer(task.optimizer, params)
     learner = Learner(params, jax.eval_shape(optimizer.init, params), rows)
-    constants = Constants(state, task.resident(state), np.zeros(2, np.uint32))
     mesh = AbstractMesh((4,), (AXIS,))
     inputs = placed(inputs, NamedSharding(mesh, SPLIT))
     arguments = *placed((learner, constants), NamedSharding(mesh, COPIED)), inputs

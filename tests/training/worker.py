@@ -31,7 +31,7 @@ def kill_in_the_third_save():
     save_after_every_step()
 
     def watch(event, arguments):
-        if event == "os.rename" and str(arguments[1]).endswith("checkpoints/00000003"):
+        if event == "os.rename" and str(arguments[1]).endswith("/checkpoints/00000003"):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)

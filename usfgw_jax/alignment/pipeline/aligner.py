@@ -70,7 +70,8 @@ class Aligner:
         fps: The frame rate of training, if it was known.
         validation: How well training predicted the sets of videos that it had held out: their
             `agreement`, what `chance` gives, whether anything was `learned`, and the first two
-            `by_action`. None without a warm start, or where all sets are alike beside transcripts.
+            `by_action`. None without a warm start, or where transcripts or times come with sets
+            that are too few or too alike to tell.
 
     Example:
         >>> result = aligner.align(video.features.read(), video.actions)

@@ -9,7 +9,8 @@ from usfgw_jax.alignment.pipeline.labels import Labels
 
 _SHUFFLES = 100
 _LEAST_DEVIATIONS = 3.0  # of the shuffles' agreements
-_LEAST_GAIN = 0.1  # of the way from chance to full agreement
+_LEAST_GAIN = 0.05  # of the way from chance to full agreement
+_USUAL_GAIN = 0.5  # of a run that has learnt
 
 
 class Validation(NamedTuple):
@@ -26,9 +27,6 @@ def validate(labels: Labels, scores: np.ndarray, vocabulary: Sequence[str]) -> V
     kept = labels.presence.any(0) & (np.arange(len(vocabulary)) != labels.background)
     acting = labels.presence[:, kept].any(1)
     listed = labels.presence[acting][:, kept]
-    guided = any(label.order is not None or label.spans is not None for label in labels.videos)
-    if guided and listed.all():  # they can teach, but alike sets cannot show it
-        return None
     ranks = (-scores[acting][:, kept]).argsort(1).argsort(1)
 
     def jaccard(ranks: np.ndarray) -> np.ndarray:
@@ -41,8 +39,12 @@ def validate(labels: Labels, scores: np.ndarray, vocabulary: Sequence[str]) -> V
     shuffled = np.array([jaccard(rng.permutation(ranks)) for _ in range(_SHUFFLES)])
     found, chance = jaccard(ranks).tolist(), shuffled.mean(0).tolist()
     needed = max(_LEAST_DEVIATIONS * shuffled[:, 0].std(), _LEAST_GAIN * (1 - chance[0]), 1e-6)
+    learned = bool(found[0] - chance[0] > needed)
+    guided = any(label.order is not None or label.spans is not None for label in labels.videos)
+    if guided and not learned and needed > _USUAL_GAIN * (1 - chance[0]):
+        return None  # orders and times can teach where the sets are too few or alike to show it
     by_action = {
         vocabulary[action]: {"agreement": found[place], "chance": chance[place]}
         for place, action in enumerate(np.flatnonzero(kept), start=1)
     }
-    return Validation(found[0], chance[0], bool(found[0] - chance[0] > needed), by_action)
+    return Validation(found[0], chance[0], learned, by_action)
