@@ -30,6 +30,8 @@ class Config:
         rate: Steps a second, where the frame rate is known.
         pooling: A step is the mean and deviation of its frames, their mean, or one of them.
         components: Wide features are cut down to this many principal components.
+        centre_videos: Take each video's mean from its features. By default this is done where
+            the means differ widely, as between people and cameras, and not with the sets.
         context: How a step sees its neighbours.
         hidden_sizes: The layers of the autoencoders.
         action_sizes: The layers of the action autoencoder, if they are not the same.
@@ -84,6 +86,7 @@ class Config:
     rate: float | None = None
     pooling: Pooling = "moments"
     components: int | None = 64
+    centre_videos: bool | None = None
 
     context: Literal["convolution", "gru"] = "convolution"
     hidden_sizes: tuple[int, ...] = (64,)
@@ -108,7 +111,7 @@ class Config:
     warm_starts: int = 1
     phases: int = 4
     fourier_features: int = 96
-    likelihood_weight: float = 0.45
+    likelihood_weight: float = 0.35
     occurrence_weight: float = 0.7
 
     loss: Literal["cross_entropy", "transport", "contrastive"] = "cross_entropy"
@@ -166,6 +169,7 @@ _PAPER: dict[str, Any] = {
     "rate": 1.0,
     "pooling": "sample",
     "components": None,
+    "centre_videos": False,
     "context": "gru",
     "hidden_sizes": (32, 16),
     "latent_size": 8,

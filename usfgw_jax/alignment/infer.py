@@ -158,7 +158,7 @@ def _evidence_of_frames(
 def _encode(model: AlignmentModel, query: Query) -> tuple[Array, Any, Any]:
     """`[steps, vocabulary]` log probabilities, and the codes of the steps and the vocabulary."""
     network, params = model.network, model.params
-    frames = network.encode_frames(params, query.steps, query.mask)
+    frames = network.encode_frames(params, model.scaler.centre(query.steps, query.mask), query.mask)
     vocabulary = network.encode_vocabulary(params)
     if model.config.inference == "decoder":
         return jax.nn.log_softmax(network.decode_actions(params, means(frames))), frames, vocabulary

@@ -17,6 +17,7 @@ class Scaler(NamedTuple):
     mean: np.ndarray
     scale: np.ndarray  # zero for a constant channel
     basis: np.ndarray | None = None  # [channels, components]
+    centring: np.ndarray | None = None  # how much of each video's own mean to take away
 
     @classmethod
     def fit(cls, frames: np.ndarray, components: int | None = None) -> "Scaler":
@@ -48,6 +49,14 @@ class Scaler(NamedTuple):
         """NumPy or JAX frames, standardised and projected. A missing value counts as the mean."""
         standard = _missing_as_zero((frames - self.mean) * self.scale).clip(-_OUTLIER, _OUTLIER)
         return (standard if self.basis is None else standard @ self.basis).astype(np.float32)
+
+    def centre(self, steps: Any, mask: Any) -> Any:
+        """One video's scaled steps, less their own mean. Further channels stay as they are."""
+        if self.centring is None:
+            return steps
+        xp = steps.__array_namespace__()
+        own = (mask / mask.sum()).astype(steps.dtype) @ steps
+        return steps - mask[:, None] * self.centring * own * (xp.arange(len(own)) < self.channels)
 
     def leading(self, changes: Any, count: int) -> Any:
         """Differences between frames, in the first `count` channels that come out."""

@@ -63,13 +63,18 @@ def decode(
     columns = labelling.columns[: sampling.steps]
     if merge and config.merged_length:
         columns = merge_short_segments(columns, config.merged_length)
+    if len(find_runs(columns)[0]) > sampling.frames:  # a slow video has more steps than frames
+        columns = columns[sampling.step_of_frame][
+            np.arange(len(columns)) * sampling.frames // len(columns)
+        ]
     starts, ends = find_runs(columns)
     inner = starts[1:] + (
         _crossings(log_plan, columns, starts[1:]) if config.boundaries == "frames" else 0
     )
     edges = _to_frames(inner, sampling)
     chosen = labelling.probabilities[np.arange(len(columns)), columns]
-    confidences = _confidences(np.add.reduceat(chosen, starts), ends - starts)
+    # A boundary may be a step out, which is much of a short segment.
+    confidences = np.add.reduceat(chosen, starts) / (ends - starts + 1)
     segments = [
         Segment(actions[column], start, end, confidence)
         for column, start, end, confidence in zip(
@@ -94,10 +99,6 @@ def _to_frames(inner: np.ndarray, sampling: Sampling) -> list[int]:
     spare = np.maximum.accumulate(np.rint(inner * sampling.frames_per_step) - places)
     edges = places + np.clip(spare, 0, sampling.frames - len(inner) - 1)
     return [0, *edges.astype(int).tolist(), sampling.frames]
-
-
-def _confidences(probability_sums: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return probability_sums / lengths
 
 
 def merge_short_segments(columns: np.ndarray, longest: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pipeline.steps import Steps
 from usfgw_jax.alignment.pipeline.times import step_times
 from usfgw_jax.alignment.warm_start.prototypes import FOLDS
-from usfgw_jax.alignment.warm_start.rounds import Video
+from usfgw_jax.alignment.warm_start.state import Video
 from usfgw_jax.runtime.batching import pad
 from usfgw_jax.runtime.buckets import bucket_sizes, round_up
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT, compiler_options, shard

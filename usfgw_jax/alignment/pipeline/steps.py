@@ -1,4 +1,4 @@
-"""Read videos as steps: how many frames make one, how they are scaled, and where they are kept."""
+"""Read videos as steps, and keep those of training."""
 
 import math
 import tempfile
@@ -6,22 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usfgw_jax.alignment.config import Config, Pooling
+from usfgw_jax.alignment.config import Pooling
 from usfgw_jax.alignment.pipeline.labels import Labels
-from usfgw_jax.alignment.pooling import LEADING_CHANNELS, pool, step_channels
+from usfgw_jax.alignment.pooling import pool, step_channels
 from usfgw_jax.data.dataset import Dataset, Features
 from usfgw_jax.models.scaler import Scaler
-from usfgw_jax.runtime.hosts import map_hosts
 from usfgw_jax.runtime.prefetch import prefetch
 
 RESIDENT_BYTES = 2**29
 """Steps of this size stay in memory and on the devices. More stream from a temporary file."""
 
-_VALUES_PER_READ = 2**21
-_SAMPLED_VIDEOS = 256
-_SAMPLED_STEPS = 16_384
-_SAMPLED_VALUES = 2**23
-_STEPS_PER_ACTION = 24
+VALUES_PER_READ = 2**21
 
 
 class Sampling(NamedTuple):
@@ -57,7 +52,7 @@ def read_steps(
     """`[steps, channels]`. It reads a piece at a time, since a video may not fit memory."""
     frames, stride, speed = sampling
     length, pieces = round(frames / speed), []
-    size = stride * max(1, _VALUES_PER_READ // (features.shape[1] * stride))
+    size = stride * max(1, VALUES_PER_READ // (features.shape[1] * stride))
     for start in range(0, length, size):
         times, taken = np.arange(start, min(start + size, length)), stride
         if pooling == "sample":  # the other frames need not be read
@@ -90,7 +85,8 @@ class Steps:
 
         def read(index: int) -> None:
             features = dataset.videos[index].features
-            self[index][:] = read_steps(features, samplings[index], scaler, pooling)
+            steps = read_steps(features, samplings[index], scaler, pooling)
+            self[index][:] = scaler.centre(steps, np.ones(len(steps), bool))
 
         list(prefetch(read, range(len(samplings)), workers=2))
 
@@ -103,39 +99,3 @@ def samplings_of(dataset: Dataset, labels: Labels, stride: int) -> list[Sampling
         Sampling.create(video.features.shape[0], stride, label.min_steps)
         for video, label in zip(dataset.videos, labels.videos, strict=True)
     ]
-
-
-def first_stride(dataset: Dataset, labels: Labels, config: Config) -> int:
-    """The stride that was asked for, or else one for actions that occur as often as listed."""
-    if config.stride is not None:
-        return config.stride
-    if config.rate is not None and dataset.fps is not None:
-        return max(1, round(dataset.fps / config.rate))
-    frames = sum(video.features.shape[0] for video in dataset.videos)
-    segments = sum(label.min_steps for label in labels.with_background().videos)
-    return max(1, round(frames / segments / _STEPS_PER_ACTION))
-
-
-def fit_scaler(dataset: Dataset, stride: int, config: Config) -> Scaler:
-    """From a sample of the steps of a sample of the videos."""
-    videos = [dataset.videos[i].features for i in evenly(len(dataset.videos), _SAMPLED_VIDEOS)]
-    pooled, width = 1 if config.pooling == "sample" else stride, videos[0].shape[1]
-    count = math.ceil(min(_SAMPLED_STEPS, _SAMPLED_VALUES / width) / len(videos))
-
-    def sample(features: Features) -> np.ndarray:
-        length = features.shape[0]
-        starts = pooled * evenly(max(1, length // pooled), count)
-        frames = np.minimum(starts[:, None] + np.arange(pooled), length - 1)
-        pieces = np.array_split(frames, 1 + frames.size * width // _VALUES_PER_READ)
-        return np.concatenate([features.read(piece).mean(1) for piece in pieces if len(piece)])
-
-    steps = np.concatenate(map_hosts(lambda share: list(map(sample, share)), videos))
-    scaler = Scaler.fit(steps, config.components if width > LEADING_CHANNELS else None)
-    scaler.warn_of_constants()
-    return scaler
-
-
-def evenly(size: int, count: int) -> np.ndarray:
-    """At most `count` indices, spread over `size`."""
-    count = min(size, count)
-    return (2 * np.arange(count) + 1) * size // (2 * count)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -14,10 +13,11 @@ from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.losses import Loss
 from usfgw_jax.alignment.network import Network
 from usfgw_jax.alignment.objective import Example, Objective, Targets
+from usfgw_jax.alignment.pipeline.calibration import fit_scaler
 from usfgw_jax.alignment.pipeline.examples import Choice, Examples, count_examples, padded_lengths
 from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pipeline.priors import priors_of_lengths, priors_of_targets
-from usfgw_jax.alignment.pipeline.steps import Steps, fit_scaler, samplings_of
+from usfgw_jax.alignment.pipeline.steps import Steps, samplings_of
 from usfgw_jax.alignment.pipeline.times import step_weights
 from usfgw_jax.alignment.pipeline.validation import validate
 from usfgw_jax.alignment.pipeline.warming import WarmStart
@@ -71,7 +71,7 @@ class AlignmentTask(Task):
 
     def start(self, prepared: Arrays | None = None) -> Variables:
         steps = self._steps_at(int(prepared["stride"]) if prepared else self.first_stride)
-        init = jax.jit(self._network(steps).init, compiler_options=compiler_options())
+        init = jax.jit(self._network(steps).init, compiler_options=compiler_options(runs_once=True))
         state = {"stride": np.asarray(steps.stride), "scaler": steps.scaler.to_arrays()}
         if prepared is None:
             sets = [len(label.actions) for label in self.labels.videos]
@@ -116,7 +116,7 @@ class AlignmentTask(Task):
         )
         network, background = self._network(self._examples.steps), self.labels.background
         objective = Objective(resident["config"], network, self.alignment_loss, background)
-        return Outcome(*jax.vmap(partial(objective, params))(examples, batch.rows, batch.keys))
+        return Outcome(*objective.each(params, examples, batch.rows, batch.keys))
 
     def finish(self, variables: Variables) -> Arrays:
         params, state, rows = variables
@@ -140,7 +140,7 @@ class AlignmentTask(Task):
     def _steps_at(self, stride: int, scaler: Scaler | None = None) -> Steps:
         if self._read is None or self._read.stride != stride:
             self._read = None  # free the old ones first
-            scaler = scaler or fit_scaler(self.dataset, stride, self.config)
+            scaler = scaler or fit_scaler(self.dataset, self.labels, stride, self.config)
             pooling = pooling_at(stride, self.config.pooling)
             self._read = Steps(self.dataset, self.labels, stride, scaler, pooling)
         return self._read

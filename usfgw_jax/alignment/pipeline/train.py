@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from usfgw_jax.alignment.config import Config
 from usfgw_jax.alignment.losses import LOSSES, Loss
 from usfgw_jax.alignment.pipeline.aligner import KIND, Aligner
+from usfgw_jax.alignment.pipeline.calibration import first_stride
 from usfgw_jax.alignment.pipeline.labels import Label, Labels, warn_of_ambiguity
 from usfgw_jax.alignment.pipeline.sources import open_for_training
-from usfgw_jax.alignment.pipeline.steps import first_stride
 from usfgw_jax.alignment.pipeline.task import AlignmentTask
 from usfgw_jax.alignment.pipeline.upgrade import as_begun, upgrade
 from usfgw_jax.data.dataset import Dataset, Video

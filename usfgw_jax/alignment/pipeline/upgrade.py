@@ -15,7 +15,11 @@ _CHOSEN = "seed", "supervision", "loss"  # these say which run is meant, even at
 def upgrade(stored: Stored) -> Stored:
     """State as settings what format 1 did unasked, so that its labels stay the same."""
     settings, about, _, checkpoint = stored
-    settings = vars(Config()) | settings | {"boundaries": "steps", "stride": about["stride"]}
+    settings = (
+        vars(Config())
+        | settings
+        | {"boundaries": "steps", "centre_videos": False, "stride": about["stride"]}
+    )
     settings["prior_correction"] = settings["loss"] == "cross_entropy"
     origin = {"fps": about.pop("fps"), "extractor": about.pop("extractor")}
     origin["columns"] = about.pop("columns", [])

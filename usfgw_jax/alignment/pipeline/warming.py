@@ -17,8 +17,9 @@ from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pipeline.steps import Steps
 from usfgw_jax.alignment.pipeline.times import step_weights
 from usfgw_jax.alignment.warm_start import rounds
+from usfgw_jax.alignment.warm_start.bouts import Bouts
 from usfgw_jax.alignment.warm_start.descriptors import WINDOW, Describer, statistics_size
-from usfgw_jax.alignment.warm_start.idling import Idling
+from usfgw_jax.alignment.warm_start.state import State, Video
 from usfgw_jax.errors import InputError
 from usfgw_jax.runtime.batching import pad
 from usfgw_jax.runtime.devices import compiler_options
@@ -29,8 +30,10 @@ logger = logging.getLogger(__name__)
 
 _SAMPLED_WINDOWS = 1024
 _KEPT_ACTIONS = 3
-_FEWEST_BOUT_STEPS = 9.5
-_AMPLE_BOUT_STEPS = 20
+_REPEATED = 1.5  # bouts to a listed action
+# Steps to a bout that are too few, and that are enough. Where actions repeat, steps that are too
+# long also merge bouts, which then seem longer than they are.
+_BOUT_STEPS = {False: (7, 12), True: (12, 22)}
 
 
 @dataclass
@@ -57,7 +60,7 @@ class WarmStart:
         config, steps = self.config, self.steps_at(int(progress["stride"]))
         labels = self.labels.with_background() if progress["offered"] else self.labels
         batches = Batches(steps, labels, step_weights(labels, steps))
-        state = self._first_state(batches, int(progress["starts"]))
+        state = self._first_state(batches, progress)
         if "state" in progress:
             leaves = [progress["state"][str(n)] for n in range(len(progress["state"]))]
             state = jax.tree.unflatten(jax.tree.structure(state), leaves)
@@ -72,32 +75,33 @@ class WarmStart:
                 leaves = jax.device_get(jax.tree.leaves(state))
                 yield progress | {"state": {str(n): leaf for n, leaf in enumerate(leaves)}}
         progress = {name: value for name, value in progress.items() if name != "state"}
-        busy_steps = np.delete(statistics.counts.sum((0, 2)), labels.background).sum()
-        changes = (
-            {} if progress["starts"] else self._revise(progress, statistics.idling, busy_steps)
-        )
+        changes = {} if progress["starts"] else self._revise(progress, statistics.bouts)
         yield progress | (changes or self._accept(progress, batches, batches.by_video(plans)))
 
-    def _first_state(self, batches: Batches, start: int) -> rounds.State:
+    def _first_state(self, batches: Batches, progress: Arrays) -> State:
         steps, labels = batches.steps, batches.labels
-        rng = np.random.default_rng([self.config.seed, start])
+        rng = np.random.default_rng([self.config.seed, int(progress["starts"])])
         times = rng.integers(len(steps.values), size=(_SAMPLED_WINDOWS, 1)) + np.arange(WINDOW)
         size = statistics_size(steps.scaler.channels), self.config.fourier_features
         draws = rng.standard_normal(size, np.float32), rng.random(size[1], np.float32)
         describer = _jit(Describer.fit)(steps.values[times % len(steps.values)], *draws)
         survey, _ = batches.total(_survey(labels.vocabulary_size), describer)
-        return rounds.init(self.config, describer, survey, np.int32(labels.background))
+        return rounds.init(
+            self.config, describer, survey, np.int32(labels.background), ~progress["settled"]
+        )
 
-    def _revise(self, progress: Arrays, idling: Idling, busy_steps: float) -> Arrays:
-        """What to change for another trial, if this one shows that its premises were wrong."""
-        stride, bout_steps = int(progress["stride"]), busy_steps / max(idling.bouts, 1)
-        logger.debug("trial %s bout %.1f %s", stride, bout_steps, np.round(idling))
+    def _revise(self, progress: Arrays, bouts: Bouts) -> Arrays:
+        """What to change for another trial, if this one was not the last that is needed."""
+        config, stride = self.config, int(progress["stride"])
+        logger.debug("stride %d: %.1f steps to a bout", stride, bouts.action_steps)
         # A set does not tell one long action from many short repeats, but the plans do.
-        chosen = self.config.stride is None and self.config.rate is None and self.config.window
-        if chosen and stride > 1 and bout_steps < _FEWEST_BOUT_STEPS:
-            return {"stride": np.asarray(max(1, round(stride * bout_steps / _AMPLE_BOUT_STEPS)))}
-        if not progress["settled"] and not idling.distinct:
-            return {"offered": np.asarray(False), "settled": np.asarray(True)}
+        free = config.stride is None and config.rate is None and config.window
+        listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
+        few, enough = _BOUT_STEPS[bool(bouts.count[1] > _REPEATED * listed)]
+        if free and stride > 1 and bouts.action_steps < few:
+            return {"stride": np.asarray(max(1, round(stride * bouts.action_steps / enough)))}
+        if not progress["settled"]:
+            return {"offered": np.asarray(bouts.show_idling), "settled": np.asarray(True)}
         return {}
 
     def _accept(self, progress: Arrays, batches: Batches, plans: dict[int, rounds.Plans]) -> Arrays:
@@ -129,7 +133,7 @@ def _likeliest(shares: np.ndarray, actions: np.ndarray) -> Targets:
     return Targets(pad(actions[best].astype(np.int32), *size), pad(weights, *size))
 
 
-def _expect(shared: tuple[Config, rounds.State], batch: rounds.Video) -> Any:
+def _expect(shared: tuple[Config, State], batch: Video) -> Any:
     return rounds.expect(*shared, batch)
 
 

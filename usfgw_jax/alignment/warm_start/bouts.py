@@ -1,0 +1,61 @@
+"""What a round's bouts say of the time scale, and of whether there is a background."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from usfgw_jax.alignment.warm_start.state import Video
+
+_LEAST_MARGIN = 0.006  # of the actions' total
+_CLEAR_MARGIN = 8.0
+_LEAST_PLAINNESS = 1.25
+
+
+class Bouts(NamedTuple):
+    """Sums over the likeliest labelling. Each has two entries: for the background, and the rest."""
+
+    count: Any
+    steps: Any
+    squared_lengths: Any
+    contested_steps: Any  # those in videos with both a background and an action
+    margins: Any  # the log odds by which they were won
+
+    @classmethod
+    def measure(cls, batch: Video, background: Array, shares: Array, scores: Array) -> "Bouts":
+        idle = batch.listed & (batch.actions == background)
+        busy = batch.listed & ~idle
+
+        def best(columns: Array) -> Array:
+            return scores.max(2, where=columns[:, None], initial=-1e4)
+
+        chosen, times = shares.argmax(2), jnp.arange(shares.shape[1])
+        idling, starts = jnp.take_along_axis(idle, chosen, 1), jnp.diff(chosen, prepend=-1) != 0
+        ages = times - jax.lax.cummax(starts * times, axis=1)
+        contested = (idle.any(1) & busy.any(1))[:, None]
+        margins = jnp.where(idling, 1, -1) * (best(idle) - best(busy))
+        values = starts, 1.0, 2 * ages + 1, contested, contested * margins
+        sides = jnp.stack([idling, ~idling]) & (batch.weights > 0)
+        return cls(*jnp.einsum("vbt,sbt->vs", jnp.stack(jnp.broadcast_arrays(*values)), sides))
+
+    @property
+    def action_steps(self) -> float:
+        """The mean length of an action's bout."""
+        return float(self.steps[1] / max(self.count[1], 1))
+
+    @property
+    def show_idling(self) -> bool:
+        """Whether a background that was only offered has found real idling.
+
+        It is always given something. But the blur between two actions comes to very little, and
+        the way into and out of every action is both regular in length and barely told from the
+        actions. Real pauses vary in length, or else stand out about as clearly as actions do.
+        """
+        if not self.margins[0] > _LEAST_MARGIN * abs(self.margins[1]):
+            return False
+        idle, busy = self.margins / np.maximum(self.contested_steps, 1)
+        relative_variance = self.squared_lengths[0] * self.count[0] / self.steps[0] ** 2 - 1
+        plainness = np.sqrt(max(relative_variance, 0)) + 2 * idle / max(busy, _CLEAR_MARGIN)
+        return bool(plainness > _LEAST_PLAINNESS)

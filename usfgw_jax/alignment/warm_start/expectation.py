@@ -1,0 +1,82 @@
+"""One video's part of a round: its scores, their transport plan, and the plan held to a chain."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from usfgw_jax.alignment.chain import WORST, posteriors
+from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.plans import Evidence, below_best, solve_temporal
+from usfgw_jax.alignment.warm_start.state import State, Video
+from usfgw_jax.transport.solution import Status
+
+# Lengths in steps, which hold at any frame rate because the stride follows the segments.
+_BOUT_STEPS = 16
+_SHORT_BOUT_STEPS = 8
+_FIRST_WEIGHT = 2.4  # of the occurrence odds, while there are no prototypes
+_BACKGROUND_ODDS = 0.5
+_FAINT_ODDS = 0.55
+_SHORTCUT, _BACKGROUND_SHORTCUT = 0.01, 0.3  # a pause may be a single step
+_SCORE_SCALE = 1.5  # the default `epsilon / (1 - beta)`, at which a plan takes scores as they are
+_FEW_VIDEOS = 12  # with so many to an action, the action marginal weighs double
+
+
+def score(
+    config: Config, state: State, video: Video, descriptors: Array, memberships: Array
+) -> Array:
+    """`[steps, actions, phases]` log odds."""
+    likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, video.actions)
+    odds = state.survey.occurrences.log_odds(memberships, video.actions)
+    idle = video.actions == state.background
+    # Noisy or few videos give faint odds, which still point the right way.
+    best = odds.max(1, where=video.listed & ~idle, initial=0).mean(where=video.mask)
+    odds /= jnp.clip(best / _FAINT_ODDS, 0.02, 1)
+    # The background goes with every set, so it gets the steps that go with no action in particular.
+    weight = jnp.where(state.round == 0, _FIRST_WEIGHT, config.occurrence_weight)
+    scores = weight * jnp.where(idle, _BACKGROUND_ODDS, odds) + idle * state.background_bonus
+    scores += jnp.where(video.allowed > 0, 0, WORST)
+    return config.likelihood_weight * likelihoods + scores[..., None]
+
+
+def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Array, Array]:
+    """The log of the plan, and whether the solver failed."""
+    durations, listed = state.durations[video.actions] * video.listed, video.listed
+    least = _SHORT_BOUT_STEPS * (video.actions != state.background)
+    prior = jnp.maximum(durations / durations.sum() * video.length, least)
+    prior = jnp.where(listed, prior / prior.sum(where=listed), 1)
+    # The entropy is relative to the prior, which would count the durations a second time.
+    scaled = _SCORE_SCALE * below_best(scores - jnp.log(prior), listed)
+    # The less was seen of each action, the more the sets must count against the prototypes.
+    videos = state.survey.videos
+    tau = config.tau[0], config.tau[1] * (1 + _FEW_VIDEOS * (videos > 0).sum() / videos.sum())
+    solution = solve_temporal(
+        Evidence(scaled, video.mask, prior * listed, _SHORT_BOUT_STEPS),
+        config.smoothing,
+        **config.solver_keywords | {"tau": tau, "grad": "envelope"},
+        init=jax.nn.softmax(scores, where=listed) * video.mask[:, None] / video.length,
+    )
+    return jnp.maximum(solution.log_plan, -1e4), solution.status == Status.FAILED.value
+
+
+def phase_shares(state: State, video: Video, scores: Array) -> Array:
+    """`[steps, actions, phases]` probabilities under the video's chain and times."""
+    chain, slots = video.chain, jnp.arange(len(video.chain.columns))
+    unpinned = (video.pins[:, None] >= 0) & (video.pins[:, None] != slots)
+    scores = jnp.where(unpinned[..., None], -jnp.inf, scores[:, chain.columns])
+    idle = video.actions[chain.columns] == state.background
+    leaving = min(scores.shape[2] / _BOUT_STEPS, 0.5)
+    shortcuts = jnp.where(idle, _BACKGROUND_SHORTCUT, _SHORTCUT)
+    by_slot = posteriors(scores, video.mask, chain, leaving, shortcuts)
+    phases = jnp.einsum("tsp,sa->tap", by_slot, jax.nn.one_hot(chain.columns, len(video.actions)))
+    allowed = video.allowed * video.listed
+    timed = (phases + 1e-6) / (phases + 1e-6).sum(2, keepdims=True) * allowed[..., None]
+    return jnp.where((allowed.sum(1) < 1.001)[:, None, None], timed, phases)
+
+
+def set_scores(config: Config, state: State, video: Video, descriptors: Array) -> Array:
+    """Each action's highest probability over a short bout, found without the video's set."""
+    vocabulary = jnp.arange(len(state.durations))
+    likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, vocabulary)
+    probabilities = jax.nn.softmax(config.likelihood_weight * likelihoods, (1, 2)).sum(2)
+    running = jnp.cumsum(probabilities * video.mask[:, None], 0)
+    return (running - jnp.pad(running, ((_SHORT_BOUT_STEPS, 0), (0, 0)))[: len(running)]).max(0)

@@ -1,0 +1,52 @@
+"""What the warm start reads and what it keeps from round to round, as pytrees."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from usfgw_jax.alignment.chain import Chain
+from usfgw_jax.alignment.warm_start.descriptors import Describer
+from usfgw_jax.alignment.warm_start.occurrence import Occurrences
+from usfgw_jax.alignment.warm_start.prototypes import Prototypes
+
+
+class Video(NamedTuple):
+    """One padded video. A batch has a further first axis, and filler has no weights."""
+
+    steps: Any  # [steps, channels]
+    weights: Any  # [steps] how much each counts; zero on padding
+    length: Any
+    actions: Any  # [actions] indices into the vocabulary
+    listed: Any  # [actions]; false on padding
+    allowed: Any  # [steps, actions] the most of a step that the user's times leave to each
+    pins: Any  # [steps] the slot that a timestamp puts there, or -1
+    chain: Chain
+    fold: Any
+
+    @property
+    def mask(self) -> Array:
+        return jnp.arange(len(self.steps)) < self.length
+
+
+class Survey(NamedTuple):
+    """Sums that no plan changes."""
+
+    steps: Array
+    weight: Array
+    descriptors: Array
+    products: Array
+    videos: Array  # [vocabulary] that list each action
+    guided_videos: Array  # those of them with an order or times
+    occurrences: Occurrences
+
+
+class State(NamedTuple):
+    round: Any
+    describer: Describer
+    survey: Survey
+    prototypes: Prototypes
+    durations: Any  # [vocabulary] steps in a video that lists the action
+    background: Any  # its index in the vocabulary
+    background_bonus: Any  # log odds
+    background_on_trial: Any  # then it must do without a bonus
