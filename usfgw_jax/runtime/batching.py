@@ -154,7 +154,7 @@ def _stack(examples: list[Any], places: list[int], slots: int, repeat_first: boo
     def stack(*leaves: Any) -> np.ndarray:
         arrays = [leaf.array if isinstance(leaf, Padded) else np.asarray(leaf) for leaf in leaves]
         dtype = jax.dtypes.canonicalize_dtype(np.result_type(*{array.dtype for array in arrays}))
-        batch = _aligned_zeros((slots, *np.shape(leaves[0])), dtype)
+        batch = aligned_zeros((slots, *np.shape(leaves[0])), dtype)
         for place, leaf, array in zip(places, leaves, arrays, strict=True):
             batch[(place, *map(slice, array.shape)) if isinstance(leaf, Padded) else place] = array
         if len(spare):
@@ -164,7 +164,7 @@ def _stack(examples: list[Any], places: list[int], slots: int, repeat_first: boo
     return jax.tree.map(stack, *examples)
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     count = math.prod(shape)
     spare = np.zeros(count + _ALIGNMENT, dtype)
     skip = -spare.ctypes.data % _ALIGNMENT // dtype.itemsize

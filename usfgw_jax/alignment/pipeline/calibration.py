@@ -25,7 +25,8 @@ def first_stride(dataset: Dataset, labels: Labels, config: Config) -> int:
     if config.rate is not None and dataset.fps is not None:
         return max(1, round(dataset.fps / config.rate))
     frames = sum(video.features.shape[0] for video in dataset.videos)
-    segments = sum(label.min_steps for label in labels.with_background().videos)
+    # The pauses count as one segment together, whether or not a transcript lists each.
+    segments = sum(1 + np.sum(label.slots != labels.background) for label in labels.videos)
     # Less one, since the first frames that are pooled cost the most and save the least.
     return max(1, round(frames / segments / _STEPS_PER_ACTION) - 1)
 

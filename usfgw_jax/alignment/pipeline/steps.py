@@ -11,6 +11,7 @@ from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pooling import pool, step_channels
 from usfgw_jax.data.dataset import Dataset, Features
 from usfgw_jax.models.scaler import Scaler
+from usfgw_jax.runtime.batching import aligned_zeros
 from usfgw_jax.runtime.prefetch import prefetch
 
 RESIDENT_BYTES = 2**29
@@ -78,7 +79,7 @@ class Steps:
         shape = int(self.offsets[-1]), step_channels(scaler, pooling)
         self.resident = 4 * math.prod(shape) <= RESIDENT_BYTES
         if self.resident:
-            self.values = np.empty(shape, np.float32)
+            self.values = aligned_zeros(shape, np.dtype(np.float32))
         else:
             with tempfile.TemporaryFile() as file:  # it has no name, so it outlives nothing
                 self.values = np.memmap(file, np.float32, "w+", shape=shape)

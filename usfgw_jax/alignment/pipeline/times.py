@@ -5,8 +5,7 @@ import numpy as np
 from usfgw_jax.alignment.pipeline.labels import Label, Labels
 from usfgw_jax.alignment.pipeline.steps import Sampling, Steps
 
-# All timed steps together, against all the others. Stamps are too few to be leant on as hard.
-_TIMED_ODDS, _STAMPED_ODDS = 2.0, 0.5
+_TIMED_ODDS = 2.0  # all timed steps together, against all the others
 _HEAVIEST = 50.0
 
 
@@ -43,7 +42,6 @@ def step_weights(labels: Labels, steps: Steps) -> np.ndarray:
             step_of_frame = offset + sampling.step_of_frame
             for _, start, end in label.spans.tolist():
                 timed[step_of_frame[start:end]] = True
-    odds = _STAMPED_ODDS if all(label.spans is None for label in labels.videos) else _TIMED_ODDS
-    weight = np.clip(odds * (~timed).sum() / max(timed.sum(), 1), 1, _HEAVIEST)
+    weight = np.clip(_TIMED_ODDS * (~timed).sum() / max(timed.sum(), 1), 1, _HEAVIEST)
     weights = np.where(timed, weight, 1)
     return (weights / weights.mean()).astype(np.float32)

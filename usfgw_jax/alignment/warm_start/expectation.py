@@ -32,8 +32,12 @@ def score(
     best = odds.max(1, where=video.listed & ~idle, initial=0).mean(where=video.mask)
     odds /= jnp.clip(best / _FAINT_ODDS, 0.02, 1)
     # The background goes with every set, so it gets the steps that go with no action in particular.
+    # But an action that is in every set has no odds either.
+    videos = state.survey.videos
+    rarest = (videos[video.actions] / videos.max()).min(where=video.listed & ~idle, initial=1)
+    odds = jnp.where(idle, _BACKGROUND_ODDS * (1 - rarest**4), odds)
     weight = jnp.where(state.round == 0, _FIRST_WEIGHT, config.occurrence_weight)
-    scores = weight * jnp.where(idle, _BACKGROUND_ODDS, odds) + idle * state.background_bonus
+    scores = weight * odds + idle * state.background_bonus
     scores += jnp.where(video.allowed > 0, 0, WORST)
     return config.likelihood_weight * likelihoods + scores[..., None]
 
@@ -73,10 +77,12 @@ def phase_shares(state: State, video: Video, scores: Array) -> Array:
     return jnp.where((allowed.sum(1) < 1.001)[:, None, None], timed, phases)
 
 
-def set_scores(config: Config, state: State, video: Video, descriptors: Array) -> Array:
-    """Each action's highest probability over a short bout, found without the video's set."""
+def set_scores(state: State, video: Video, memberships: Array) -> Array:
+    """Each action's mean log odds, from the other videos alone.
+
+    The prototypes would flatter: this video's set has shaped the plans that they are fitted to.
+    """
     vocabulary = jnp.arange(len(state.durations))
-    likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, vocabulary)
-    probabilities = jax.nn.softmax(config.likelihood_weight * likelihoods, (1, 2)).sum(2)
-    running = jnp.cumsum(probabilities * video.mask[:, None], 0)
-    return (running - jnp.pad(running, ((_SHORT_BOUT_STEPS, 0), (0, 0)))[: len(running)]).max(0)
+    listed = ((video.actions == vocabulary[:, None]) & video.listed).any(1)
+    odds = state.survey.occurrences.log_odds(memberships, vocabulary, listed)
+    return odds.mean(0, where=video.mask[:, None])

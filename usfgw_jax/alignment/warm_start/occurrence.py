@@ -4,7 +4,7 @@ Steps of an action are common in the videos that list it, and all but absent fro
 needs no plan, so it gives the first scores, and later keeps the rounds from confirming a mistake.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -26,11 +26,11 @@ class Occurrences(NamedTuple):
         counts = memberships.sum(1)
         return cls(counts.sum(0), presence.T @ counts)
 
-    def log_odds(self, memberships: Array, actions: Array) -> Array:
+    def log_odds(self, memberships: Array, actions: Array, listed: Any = True) -> Array:
         """`[steps, actions]` for one of the counted videos, from the counts of all the others."""
         own = memberships.sum(0)
         total = jnp.maximum(self.total - own, 0)
-        present = jnp.clip(self.present[actions] - own, 0, total)
+        present = jnp.clip(self.present[actions] - jnp.outer(listed, own), 0, total)
         expected = total * present.sum(1, keepdims=True) / (total.sum() + 1e-6)
 
         def ratio(found: Array, expected: Array, pseudo_steps: float) -> Array:

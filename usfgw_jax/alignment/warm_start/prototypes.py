@@ -1,7 +1,7 @@
 """A Gaussian for each phase of each action, with one covariance for all, fitted from sums.
 
 The videos are dealt into folds, and each fold gets the prototypes of all the others. So a video
-cannot confirm its own mistakes, and its predicted set is an honest test.
+cannot confirm its own mistakes.
 """
 
 from typing import NamedTuple

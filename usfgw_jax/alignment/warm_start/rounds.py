@@ -105,7 +105,7 @@ def expect(config: Config, state: State, batch: Video) -> tuple[Statistics, Plan
     set_scores = jax.lax.cond(
         state.round == config.warm_start_rounds - 1,
         lambda: jax.lax.map(
-            lambda inputs: expectation.set_scores(config, state, *inputs), (batch, descriptors)
+            lambda inputs: expectation.set_scores(state, *inputs), (batch, memberships)
         ),
         lambda: jnp.zeros((len(shares), len(state.durations))),
     )
