@@ -22,11 +22,13 @@ class Entrant(NamedTuple):
     def loosest(self, objectives: Sequence[Objective]) -> float | None:
         """The first to keep the marginals, and 95% of the objectives, within `ACCURACY`."""
         converged = self.plans(self.tolerances[-1])
+        targets = np.array(list(map(Objective.value, objectives, converged)))
         for tolerance in self.tolerances:
             plans = converged if tolerance == self.tolerances[-1] else self.plans(tolerance)
-            feasible = np.max(list(map(Objective.marginal_error, objectives, plans))) <= ACCURACY
-            if feasible and np.quantile(excess(objectives, plans, converged), 0.95) <= ACCURACY:
-                return tolerance
+            if np.max(list(map(Objective.marginal_error, objectives, plans))) <= ACCURACY:
+                values = np.array(list(map(Objective.value, objectives, plans)))
+                if np.quantile((values - targets) / np.abs(targets), 0.95) <= ACCURACY:
+                    return tolerance
         return None
 
 

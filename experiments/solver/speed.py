@@ -8,6 +8,7 @@ objectives within 1e-3 of its own converged ones. The ratio is the fastest peer'
 """
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -59,6 +60,8 @@ def main(
         cpu_time: Count the process's CPU time, for a machine that is busy with other work.
     """
     # POT's network simplex uses one core, so one is what all get.
+    if not hasattr(os, "sched_setaffinity"):
+        sys.exit("This benchmark holds every solver to one core, which needs Linux.")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     table = Table(time.process_time if cpu_time else time.perf_counter)
     many = problems.generated_problems(problems.breakfast_videos(labels))
@@ -101,13 +104,21 @@ def squares(counts: dict[int, int], table: Table) -> None:
     def pot_plan(structures: Sequence[np.ndarray], tolerance: float) -> np.ndarray:
         return ot.gromov.gromov_wasserstein(*structures, symmetric=True, tol_rel=tolerance)
 
+    @jax.jit
+    def our_batch(stacked: Any, tol: float) -> jax.Array:
+        return jax.lax.map(lambda structures: our_gromov_plan(0, structures, tol), stacked)
+
+    def our_plans(stacked: Any, tol: float) -> list[np.ndarray]:
+        return list(np.asarray(our_batch(stacked, tol)))
+
     for size, count in counts.items():
         objectives = [problems.gromov_objective(c, 0) for c in problems.cloud_pairs(size, count)]
         inputs = [objective.kernels[1:] for objective in objectives]
+        stacked = tuple(map(np.stack, zip(*inputs, strict=True)))
         table.race(
             f"{count} of {size:,} x {size:,}, GW",
             objectives,
-            one_by_one(partial(our_gromov_plan, 0), inputs, OUR_TOLERANCES),
+            Entrant(partial(our_plans, stacked), OUR_TOLERANCES),
             {"POT": one_by_one(pot_plan, inputs, POT_TOLERANCES)},
         )
 

@@ -21,16 +21,15 @@ class Timing(NamedTuple):
 def time_calls(
     calls: Mapping[str, Callable[[], Any]], clock: Callable[[], float] = time.perf_counter
 ) -> dict[str, Timing]:
-    """Run each call once, then up to 15 times warm, or for a second if that is less."""
+    """Run each call once, then up to 15 times warm, or for half a second if that is less."""
 
     def timed(call: Callable[[], Any]) -> tuple[Any, float]:
         start = clock()
         return jax.block_until_ready(call()), clock() - start
 
     def measure(call: Callable[[], Any]) -> Timing:
-        time.sleep(0.3)  # The BLAS threads of the call before spin for a while.
         (result, first), warm = timed(call), [timed(call)[1]]
-        while len(warm) < 15 and sum(warm) < 1:
+        while len(warm) < 15 and sum(warm) < 0.5:
             warm.append(timed(call)[1])
         return Timing(result, float(np.median(warm)), first)
 

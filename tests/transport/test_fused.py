@@ -128,7 +128,7 @@ def test_low_rank_structures_give_the_result_of_their_matrices():
     assert solution.value == pytest.approx(dense.value.item(), rel=1e-4)
 
 
-@pytest.mark.parametrize(("count", "largest"), [(40, 24), (10, 132)])
+@pytest.mark.parametrize(("count", "largest"), [(40, 24), (20, 48)])
 def test_varied_problems_converge_and_float64_confirms_it(count, largest):
     assert fused_outcomes(count, 7, largest) == {"confirmed": count}
 

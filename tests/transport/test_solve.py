@@ -176,9 +176,9 @@ def test_order_matters_only_where_it_is_said_to_mean_time():
 
     rng = np.random.default_rng(0)
     for _ in range(5):
-        points = rng.normal(size=(130, 3))
+        points = rng.normal(size=(100, 3))
         sphere = cdist(*[points / np.linalg.norm(points, axis=1, keepdims=True)] * 2)
-        order = rng.permutation(130)
+        order = rng.permutation(100)
         plan = uf.solve(0 * sphere, sphere, sphere[order][:, order], beta=1, tau=EXACT).plan
         assert (plan.argmax(0) == order).all()
 

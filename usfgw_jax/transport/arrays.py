@@ -28,12 +28,13 @@ class Arrays(NamedTuple):
 
 
 def is_traced(tree: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+    kinds = set(map(type, jax.tree.leaves(tree)))
+    return any(issubclass(kind, jax.core.Tracer) for kind in kinds)
 
 
 def as_array(name: str, value: Any) -> Any:
     """A JAX array as it is, anything else as a NumPy array: checks then compile nothing."""
-    if not isinstance(value, Array):
+    if type(value) is not np.ndarray and not isinstance(value, Array):
         try:
             value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
         except ValueError as error:
@@ -114,7 +115,7 @@ def check_start(init: Any, shape: tuple[int, ...]) -> tuple[Any, Any] | None:
 
 def check_order(ordered: Any, kernel: Any) -> Any:
     if ordered is None:
-        ordered = isinstance(kernel, TemporalKernel)
+        return None if isinstance(kernel, TemporalKernel) else np.False_
     check_number("ordered", ordered, ("true or false", lambda x: x in (0, 1)))
     return ordered if is_traced(ordered) else None if ordered else np.False_
 

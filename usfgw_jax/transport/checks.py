@@ -60,11 +60,13 @@ def epsilon_rule(method: Method, grad: GradientMode) -> Rule:
 
 
 def check_number(name: str, value: Any, rule: Rule) -> None:
+    requirement, holds = rule
+    if type(value) in (float, int) and holds(value):
+        return
     real_scalar = getattr(value, "shape", None) == () and value.dtype.kind in "biufV"
     if not isinstance(value, Real) and not real_scalar:
         found = f"has shape {value.shape}" if getattr(value, "shape", ()) else f"is {value!r}"
         raise InputError(f"{name} must be one number, but {found}.")
-    requirement, holds = rule
     if not _is_tracer(value) and not holds(float(value)):
         raise InputError(f"{name} must be {requirement}, but is {float(value):g}.")
 

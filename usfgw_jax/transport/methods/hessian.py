@@ -8,7 +8,8 @@ from jax.scipy.linalg import cho_factor, cho_solve
 
 from usfgw_jax.transport.numerics import TINY, gram, matmul, repeat, varying_like
 
-_FACTORISED_ACTIONS = 128
+_FACTORISED_ACTIONS = 40
+_FACTORISED_ACTIONS_IF_TALL = 128
 _CONJUGATE_STEPS = 100
 
 
@@ -43,7 +44,10 @@ class Hessian(NamedTuple):
 
     def solve(self, diagonal: Array, target: Array, tolerance: Array) -> tuple[Array, Array | int]:
         """`x` with `(self + diagonal) x = target`, and the L1 size of the residual that is left."""
-        if len(target) <= _FACTORISED_ACTIONS:
+        actions, frames = self.matrix.shape
+        if actions <= (
+            _FACTORISED_ACTIONS_IF_TALL if frames > 2 * actions else _FACTORISED_ACTIONS
+        ):
             return solve_definite(self.dense(diagonal), target), 0
         goal = jnp.maximum(0.3 * jnp.abs(target).sum(), 0.5 * tolerance)
         return self._conjugate_gradients(diagonal, target, goal)
