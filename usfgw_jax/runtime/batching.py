@@ -123,7 +123,7 @@ def map_ragged(
             program = _program(function, tuple(devices[:used]), in_turn)
             leaves, tree = jax.tree.flatten(program(shared, stacked, counts))
             leaves = [np.asarray(leaf) for leaf in leaves]
-            rows = (tree.unflatten([leaf[place] for leaf in leaves]) for place in places)
+            rows = (jax.tree.unflatten(tree, [leaf[place] for leaf in leaves]) for place in places)
             return [(i, finish(i, row)) for i, row in zip(members, rows, strict=True)]
 
     with single_threaded_blas():
@@ -149,15 +149,17 @@ def _input_bytes(example: Any) -> int:
 
 
 def _stack(examples: list[Any], places: list[int], slots: int, repeat_first: bool) -> Any:
-    spare = np.setdiff1d(range(slots), places) if repeat_first else []
+    spare = sorted(set(range(slots)) - set(places)) if repeat_first else []
 
     def stack(*leaves: Any) -> np.ndarray:
         arrays = [leaf.array if isinstance(leaf, Padded) else np.asarray(leaf) for leaf in leaves]
         dtype = jax.dtypes.canonicalize_dtype(np.result_type(*{array.dtype for array in arrays}))
         batch = aligned_zeros((slots, *np.shape(leaves[0])), dtype)
         for place, leaf, array in zip(places, leaves, arrays, strict=True):
-            batch[(place, *map(slice, array.shape)) if isinstance(leaf, Padded) else place] = array
-        if len(spare):
+            corner = map(slice, array.shape) if isinstance(leaf, Padded) else ()
+            index: Any = place, *corner
+            batch[index] = array
+        if spare:
             batch[spare] = batch[0]
         return batch
 

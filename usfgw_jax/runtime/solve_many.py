@@ -111,7 +111,8 @@ def _can_pad(kernel: Any) -> bool:
 def _padded_kernel(kernel: Any, prior: Any, size: int) -> Any:
     if not is_operator(kernel):
         real = np.asarray(prior) > 0
-        kernel = DenseKernel(kernel if real.all() else np.where(np.outer(real, real), kernel, 0))
+        cleared: Any = kernel if real.all() else np.where(np.outer(real, real), kernel, 0)
+        kernel = DenseKernel(cleared)
     if not isinstance(kernel, DenseKernel):
         return kernel
     matrix: Any = Padded(kernel.matrix, size, size)

@@ -45,7 +45,9 @@ def check_settings(
 
 def both_sides(tau: Any) -> tuple[Any, Any]:
     """`tau` as a weight for each marginal."""
-    weights = tuple(tau) if isinstance(tau, tuple | list) or getattr(tau, "ndim", 0) else (tau, tau)
+    weights = (
+        tuple(tau) if isinstance(tau, tuple | list) or getattr(tau, "shape", None) else (tau, tau)
+    )
     if len(weights) != 2:
         raise InputError(f"tau must be one number or (frames, actions), but has {len(weights)}.")
     return weights[0], weights[1]

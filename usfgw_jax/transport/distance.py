@@ -79,9 +79,11 @@ def distance(
     if bandwidth is not None:
         checks.check_number("bandwidth", bandwidth, checks.POSITIVE)
     checks.check_number("order_weight", order_weight, checks.WEIGHT)
-    kernels = _kernels(kernel, frames, actions, frame_prior, action_prior, bandwidth, order_weight)
+    k_vw, k_v, k_w = _kernels(
+        kernel, frames, actions, frame_prior, action_prior, bandwidth, order_weight
+    )
     ordered = order_weight > 0 if ordered is None else ordered  # type: ignore[operator]
-    arrays = check_arrays(*kernels, frame_prior, action_prior, init, ordered)
+    arrays = check_arrays(k_vw, k_v, k_w, frame_prior, action_prior, init, ordered)
     mode, numbers = solver_settings(keywords)
     if kernel == "distance":
         mode = mode._replace(square_loss=0.5)

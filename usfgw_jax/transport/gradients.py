@@ -53,7 +53,9 @@ def _derivative(function: Callable[[Problem], Any], problem: Problem, change: Pr
 
     def of_moving(*values: Array) -> Any:
         replaced = dict(zip(moving, values, strict=True))
-        return function(tree.unflatten([replaced.get(i, leaf) for i, leaf in enumerate(leaves)]))
+        return function(
+            jax.tree.unflatten(tree, [replaced.get(i, leaf) for i, leaf in enumerate(leaves)])
+        )
 
     return jax.jvp(of_moving, [leaves[i] for i in moving], [changes[i] for i in moving])[1]
 

@@ -1,7 +1,7 @@
 """Kernels as products with a matrix, so that long videos and point clouds need no square one."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -112,7 +112,9 @@ class LowRankKernel:
         return _SquaredLowRank(self.left, self.right)
 
 
-class _SquaredLowRank(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _SquaredLowRank:
     left: Array
     right: Array
 
@@ -121,7 +123,9 @@ class _SquaredLowRank(NamedTuple):
             return jnp.sum(left * matmul(left, matmul(right.T, weights[:, None] * right)), 1)
 
         def column(weights: Array) -> Array:
-            return (product(*self, weights) + product(*self[::-1], weights)) / 2
+            return (
+                product(self.left, self.right, weights) + product(self.right, self.left, weights)
+            ) / 2
 
         return jax.vmap(column, 1, 1)(x)
 

@@ -114,7 +114,8 @@ def _adapt(
 
     downhill = (after.lagrangian < memory.lowest) & (1.5 * curvature <= epsilon)
     slow = downhill & (after.gap > 0.2 * before.gap) & ~after.holds(tol)
-    slow &= memory.patience <= 0
+    # Forgetting blurs the plan by about `rho`, so that must not be held above the gap.
+    slow &= (stable_rho <= _least_rho(after)) & (memory.patience <= 0)
     return memory._replace(
         rho=rho,
         tolerance=jnp.where(slow, memory.tolerance, _tighten(memory.tolerance, after, tol)),
