@@ -110,7 +110,7 @@ def test_forbidden_pairs_get_no_mass():
 
 def test_symmetries_of_a_space_do_not_hide_that_it_equals_itself():
     index = np.arange(N)
-    path = np.abs(index[:, None] - index)
+    path = np.abs(index[:, None] - index).astype(float)
     for structure in (problem()[1], path, np.minimum(path, N - path)):
         order = np.random.default_rng(0).permutation(N)
         solution = uf.fused_gromov_wasserstein(None, structure, structure[order][:, order])
@@ -128,9 +128,8 @@ def test_low_rank_structures_give_the_result_of_their_matrices():
     assert solution.value == pytest.approx(dense.value.item(), rel=1e-4)
 
 
-@pytest.mark.parametrize(("count", "largest"), [(40, 24), (20, 48)])
-def test_varied_problems_converge_and_float64_confirms_it(count, largest):
-    assert fused_outcomes(count, 7, largest) == {"confirmed": count}
+def test_varied_problems_converge_and_float64_confirms_it():
+    assert fused_outcomes(count=60, seed=7, largest=48) == {"confirmed": 60}
 
 
 @pytest.mark.parametrize(
