@@ -1,18 +1,10 @@
-"""The same recordings at other speeds and lengths, and with no idling."""
-
-from collections.abc import Callable
-from dataclasses import replace
+"""The same recordings at other rates, noisier, longer, and with more or less idling."""
 
 import numpy as np
 
-from experiments.accuracy.scores import Measure, trained
-from experiments.trials import Benchmark, Row
-from usfgw_jax.alignment.config import Config
-from usfgw_jax.data.dataset import Dataset
-from usfgw_jax.data.truth import read_truth
+from experiments.accuracy.clips import Clip
 
-Clip = tuple[np.ndarray, np.ndarray]  # features and frame labels
-Change = Callable[[list[Clip], str], list[Clip]]
+_IDLE_SHARE = 0.7
 
 
 def slowed(clips: list[Clip], _: str, factor: int = 8) -> list[Clip]:
@@ -20,53 +12,52 @@ def slowed(clips: list[Clip], _: str, factor: int = 8) -> list[Clip]:
         times = (np.arange(factor * len(features)) + 0.5) / factor - 0.5
         return np.transpose([np.interp(times, np.arange(len(x)), x) for x in features.T])
 
-    return [(stretch(features), np.repeat(labels, factor)) for features, labels in clips]
+    return [Clip(name, stretch(x), np.repeat(labels, factor)) for name, x, labels in clips]
 
 
-def hurried(clips: list[Clip], _: str, factor: int = 3) -> list[Clip]:
-    return [(features[::factor], labels[::factor]) for features, labels in clips]
+def hurried(clips: list[Clip], _: str) -> list[Clip]:
+    return [clip.taken(slice(None, None, 3)) for clip in clips]
 
 
-def repeated(clips: list[Clip], _: str, times: int = 6) -> list[Clip]:
-    return [(np.tile(features, (times, 1)), np.tile(labels, times)) for features, labels in clips]
+def repeated(clips: list[Clip], _: str) -> list[Clip]:
+    return [clip.taken(np.tile(np.arange(len(clip.labels)), 3)) for clip in clips]
+
+
+def noisy(clips: list[Clip], _: str) -> list[Clip]:
+    random, deviation = np.random.default_rng(0), np.vstack([c.features for c in clips]).std(0)
+    return [Clip(name, random.normal(x, deviation / 2), labels) for name, x, labels in clips]
 
 
 def never_idle(clips: list[Clip], background: str) -> list[Clip]:
-    return [(x[labels != background], labels[labels != background]) for x, labels in clips]
+    return [clip.taken(clip.labels != background) for clip in clips]
 
 
-def altered(benchmark: Benchmark, change: Change) -> Benchmark:
-    """Frame labels are altered with their frames, and training gets only their sets."""
-    background = benchmark.training.background
+def long_pauses(clips: list[Clip], background: str) -> list[Clip]:
+    """The middle half of each pause plays to and fro, until the pauses fill most of the time."""
+    idle = np.mean(np.concatenate([clip.labels == background for clip in clips]))
+    added = _IDLE_SHARE / (1 - _IDLE_SHARE) * (1 - idle) / idle - 1
 
-    def alter(dataset: Dataset) -> tuple[Dataset, dict[str, np.ndarray]]:
-        clips = [(video.features.read(), labelled[video.name]) for video in dataset.videos]
-        features, labels = zip(*change(clips, background), strict=True)
-        names = [video.name for video in dataset.videos]
-        videos = Dataset.from_arrays(features, list(map(set, labels)), names=names).videos
-        return replace(dataset, videos=videos, fps=None), dict(zip(names, labels, strict=True))
+    def lengthen(clip: Clip) -> Clip:
+        pieces = []
+        for segment in clip.segments:
+            frames = np.arange(segment.start_frame, segment.end_frame)
+            if segment.action == background:
+                quarter = len(frames) // 4
+                middle = frames[quarter : len(frames) - quarter]
+                swings = np.resize([*middle, *middle[::-1]], round(added * len(frames)))
+                frames = np.insert(frames, quarter, swings)
+            pieces.append(frames)
+        return clip.taken(np.concatenate(pieces))
 
-    labelled = read_truth(benchmark.folder)
-    scored, truth = alter(benchmark.scored)
-    return replace(benchmark, training=alter(benchmark.training)[0], scored=scored, truth=truth)
-
-
-def under(change: Change) -> Measure:
-    return lambda benchmark, seed: trained()(altered(benchmark, change), seed)
-
-
-def false_background(benchmark: Benchmark, seed: int) -> Row:
-    busy = altered(benchmark, never_idle)
-    alignments = busy.train(Config(seed=seed)).align_videos(busy.scored.videos)
-    labels = np.concatenate([alignment.labels for alignment in alignments.values()])
-    return {"share": 100 * np.mean(labels == busy.scored.background)}
+    return list(map(lengthen, clips))
 
 
-VARIANTS: dict[str, Measure] = {
-    "as recorded": trained(),
-    "8 times the frame rate, interpolated": under(slowed),
-    "a third of the frame rate": under(hurried),
-    "each clip 6 times over": under(repeated),
-    "idle frames cut out": under(never_idle),
-    "percent of those labelled background": false_background,
-}
+def uncut(clips: list[Clip], _: str) -> list[Clip]:
+    """Clips whose names differ only in a last number are joined into their recording again."""
+    recordings: dict[str, list[Clip]] = {}
+    for clip in sorted(clips, key=lambda clip: clip.name):
+        recordings.setdefault(clip.name.rstrip("0123456789"), []).append(clip)
+    return [
+        Clip(name, np.vstack([c.features for c in own]), np.hstack([c.labels for c in own]))
+        for name, own in recordings.items()
+    ]
