@@ -1,5 +1,6 @@
 """Runs of format 1, on generated data. Never remake them: every later version must open them."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -41,6 +42,13 @@ def test_so_does_one_of_wide_headed_tables_with_a_stride_and_its_own_loss(given)
     assert (aligner.stride, aligner.origin.columns[:2]) == (3, ("s0", "s1"))
     assert agreement(alignments, SEGMENTS["wide"][given]) == 1
     assert all(each.converged and each.source.trained_as for each in alignments.values())
+
+
+def test_its_labels_still_add_to_the_folders_that_it_wrote(tmp_path):
+    aligner, videos = uf.load(STORED / "wide"), uf.open_dataset(STORED / "tables").videos
+    aligner.save(aligner.align_videos(videos), tmp_path)
+    digest = hashlib.sha256((STORED / "wide" / "model.safetensors").read_bytes()).hexdigest()
+    assert any(digest in path.read_text() for path in tmp_path.glob("*.json"))
 
 
 # The default preset's last steps see other random windows than they did in format 1.

@@ -34,7 +34,10 @@ logger = logging.getLogger(__name__)
 
 InMemory = tuple[Sequence[ArrayLike], Sequence[Iterable[str]]]
 
-_OF_OPTIMIZER = "learning_rate", "annealed", "momentum", "weight_decay"
+_REPLACED_SETTINGS = {
+    "encoder": ("context", "dropout"),
+    "optimizer": ("learning_rate", "annealed", "momentum", "weight_decay"),
+}
 
 
 def train(
@@ -161,10 +164,8 @@ def _check_parts(config: Config, timed: Any, loss: Any, encoder: Any, optimizer:
         raise InputError(f"`encoder` must be an instance of a Linen module, not {encoder!r}")
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise InputError(f"`optimizer` must be an optax transformation, not {optimizer!r}")
-    replaced = {"optimizer": _OF_OPTIMIZER} if optimizer else {}
-    replaced |= {"encoder": ("context", "dropout")} if encoder else {}
-    for part, names in replaced.items():
-        for name in names:
+    for part, given in ("encoder", encoder), ("optimizer", optimizer):
+        for name in () if given is None else _REPLACED_SETTINGS[part]:
             if getattr(config, name) not in (getattr(Config, name), getattr(Config.paper(), name)):
                 raise InputError(f"`{name}` has no effect beside your own `{part}`")
 

@@ -45,6 +45,6 @@ def validate(labels: Labels, scores: np.ndarray, vocabulary: Sequence[str]) -> V
         return None  # orders and times can teach where the sets are too few or alike to show it
     by_action = {
         vocabulary[action]: {"agreement": found[place], "chance": chance[place]}
-        for place, action in enumerate(np.flatnonzero(kept), start=1)
+        for place, action in enumerate(np.flatnonzero(kept).tolist(), start=1)
     }
     return Validation(found[0], chance[0], learned, by_action)
