@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import usfgw_jax as uf
@@ -40,8 +41,12 @@ def aligner(run):
 
 @pytest.fixture(scope="session")
 def long_actions(quick):
-    """An aligner with many frames to a step, and a held-out video's features, actions and truth."""
+    """An aligner that pools and centres, and a held-out video's features, actions and truth."""
     orders = random_orders(videos=13)
     features, truth = videos_of(orders, (300, 500))
+    features = [
+        each + 3 * np.random.default_rng(n).normal(size=16) for n, each in enumerate(features)
+    ]
     aligner = uf.train(dataset_of(features[1:], orders[1:], fps=30), quick)
+    assert aligner.model.scaler.centring is not None
     return aligner, features[0], orders[0], truth[0]

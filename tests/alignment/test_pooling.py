@@ -28,7 +28,7 @@ def by_hand(scaler, stride, pooling):
 
 @pytest.mark.parametrize("pooling", POOLINGS)
 def test_reading_in_pieces_pools_each_step_and_the_short_last_one(pooling, monkeypatch):
-    monkeypatch.setattr(reading, "_VALUES_PER_READ", 400)
+    monkeypatch.setattr(reading, "VALUES_PER_READ", 400)
     for stride, components in product([1, 2, 5, 30], [None, 6]):
         scaler, sampling = Scaler.fit(FRAMES, components), reading.Sampling(len(FRAMES), stride)
         steps = reading.read_steps(array_features(FRAMES, "clip"), sampling, scaler, pooling)

@@ -12,6 +12,7 @@ from usfgw_jax.alignment.pipeline.labels import Label
 from usfgw_jax.alignment.pipeline.train import prepare
 from usfgw_jax.alignment.warm_start import rounds
 from usfgw_jax.alignment.warm_start.descriptors import WINDOW, Describer, statistics_size
+from usfgw_jax.alignment.warm_start.state import Video
 from usfgw_jax.runtime.batching import pad
 
 ORDERS = random_orders()
@@ -22,7 +23,7 @@ def batch_of(padding):
     def video(index):
         steps, mask = np.float32(FEATURES[index] / 1.4), np.arange(64) < len(FEATURES[index])
         actions = np.unique([VOCABULARY.index(name) for name in ORDERS[index]])
-        return rounds.Video(
+        return Video(
             steps=np.where(mask[:, None], pad(steps, 64), np.float32(padding)),
             weights=np.float32(mask),
             length=mask.sum(),

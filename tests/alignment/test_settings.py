@@ -18,6 +18,7 @@ CHANGES = [
         "stride": 2,
         "pooling": "mean",
         "components": None,
+        "centre_videos": True,
         "hidden_sizes": (8, 4),
         "action_sizes": (5,),
         "latent_size": 3,

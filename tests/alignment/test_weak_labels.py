@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 import usfgw_jax as uf
-from tests.alignment.cases import accuracy, dataset_of, planned_labels, random_orders, videos_of
+from tests.alignment.cases import (
+    accuracy,
+    dataset_of,
+    planned_labels,
+    random_orders,
+    videos_of,
+    warm_start,
+)
 from usfgw_jax.alignment.pipeline.train import prepare
 
 
@@ -16,6 +23,38 @@ def test_idle_frames_that_no_set_names_become_background(quick):
     features, truth = videos_of([[*o[:2], "background", o[2]] for o in orders], (8, 16))
     labels = planned_labels(dataset_of(features, orders), quick)
     assert np.mean(labels == np.concatenate(truth)) > 0.93
+
+
+def test_rare_idling_is_found_too(quick):
+    orders = random_orders()
+    shown = [[*o[:2], "background", o[2]] if i % 4 == 0 else o for i, o in enumerate(orders)]
+    features, truth = videos_of(shown, (8, 16))
+    idle = np.concatenate(truth) == "background"
+    found = planned_labels(dataset_of(features, orders), quick) == "background"
+    assert idle.mean() < 0.1
+    assert (found & idle).sum() / (found | idle).sum() > 0.8
+
+
+def test_phases_and_people_do_not_pass_for_a_background(quick):
+    rng, orders = np.random.default_rng(0), random_orders()
+    looks = dict(zip("abcdef", 0.8 * rng.normal(size=(6, 3, 16)), strict=True))
+    people, features = 0.7 * rng.normal(size=(6, 16)), []
+    for video, order in enumerate(orders):
+        phases = [looks[a][np.sort(rng.integers(3, size=rng.integers(12, 22)))] for a in order]
+        frames = np.concatenate(phases) + people[video % 6] + 0.3 * rng.normal(size=16)
+        features.append(frames + 0.7 * rng.normal(size=frames.shape))
+    assert np.mean(planned_labels(dataset_of(features, orders), quick) == "background") < 0.02
+
+
+@pytest.mark.parametrize("has_background", [True, False])
+def test_a_user_can_say_whether_there_is_a_background(quick, has_background):
+    orders = random_orders()
+    shown = orders if has_background else [[*o[:2], "background", o[2]] for o in orders]
+    dataset = dataset_of(videos_of(shown, (10, 16))[0], orders)
+    state = warm_start(dataset, replace(quick, has_background=has_background))
+    assert (
+        state["targets"]["weights"][state["targets"]["actions"] == 0] > 0
+    ).any() == has_background
 
 
 def test_long_pauses_between_actions_stay_background(quick):
@@ -63,7 +102,8 @@ def test_many_short_repeats_in_long_videos_survive(quick):
     orders = random_orders(videos=12, repeats=25)
     features, truth = videos_of(orders, (3, 7))
     aligner = uf.train((features, orders), quick)
-    assert aligner.stride == 1
+    first_guess = prepare(uf.Dataset.from_arrays(features, orders), quick)[0].first_stride
+    assert first_guess > 4 and aligner.stride == 1
     assert accuracy(aligner.align(features, orders), truth) > 0.9
 
 

@@ -36,7 +36,7 @@ def solve_video(config: Config, evidence: Evidence, **keywords: Any) -> Solution
         order_weight=config.order_weight,
         frame_prior=evidence.mask.astype(float),
         action_prior=evidence.action_prior,
-        **keywords,
+        **{"ordered": True} | keywords,
     )
 
 
@@ -46,7 +46,7 @@ def solve_temporal(evidence: Evidence, smoothing: Any, **keywords: Any) -> Solut
     # Scaled so that an action gains `beta` at a step when all the neighbouring steps have it.
     width = smoothing * evidence.segment_steps
     k_w = jnp.eye(len(prior)) * mask.sum() * jnp.tanh(0.5 / width) / 2
-    priors = {"frame_prior": mask.astype(float), "action_prior": prior}
+    priors: dict[str, Any] = {"frame_prior": mask.astype(float), "action_prior": prior}
     return solve(scores, TemporalKernel(width), k_w, **priors, **keywords)
 
 

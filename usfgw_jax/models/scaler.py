@@ -17,7 +17,8 @@ class Scaler(NamedTuple):
     mean: np.ndarray
     scale: np.ndarray  # zero for a constant channel
     basis: np.ndarray | None = None  # [channels, components]
-    centring: np.ndarray | None = None  # how much of each video's own mean to take away
+    centring: np.ndarray | None = None  # [channels], if each video is to lose its own mean
+    # It is the deviation with those means over that without, and so widens the bound on outliers.
 
     @classmethod
     def fit(cls, frames: np.ndarray, components: int | None = None) -> "Scaler":
@@ -47,7 +48,9 @@ class Scaler(NamedTuple):
 
     def __call__(self, frames: Any) -> Any:
         """NumPy or JAX frames, standardised and projected. A missing value counts as the mean."""
-        standard = _missing_as_zero((frames - self.mean) * self.scale).clip(-_OUTLIER, _OUTLIER)
+        bound = _OUTLIER * (1 if self.centring is None else self.centring)
+        standard = _missing_as_zero((frames - self.mean) * self.scale)
+        standard = standard.__array_namespace__().clip(standard, -bound, bound)
         return (standard if self.basis is None else standard @ self.basis).astype(np.float32)
 
     def centre(self, steps: Any, mask: Any) -> Any:
@@ -56,7 +59,7 @@ class Scaler(NamedTuple):
             return steps
         xp = steps.__array_namespace__()
         own = (mask / mask.sum()).astype(steps.dtype) @ steps
-        return steps - mask[:, None] * self.centring * own * (xp.arange(len(own)) < self.channels)
+        return steps - mask[:, None] * own * (xp.arange(len(own)) < self.channels)
 
     def leading(self, changes: Any, count: int) -> Any:
         """Differences between frames, in the first `count` channels that come out."""

@@ -16,6 +16,7 @@ _SAMPLED_VIDEOS = 256
 _SAMPLED_STEPS = 16_384
 _SAMPLED_VALUES = 2**23
 _STEPS_PER_ACTION = 15
+_MOST_CENTRING = 1e4  # a channel that shrinks more varies within a video only by rounding
 
 
 def first_stride(dataset: Dataset, labels: Labels, config: Config) -> int:
@@ -53,8 +54,12 @@ def fit_scaler(dataset: Dataset, labels: Labels, stride: int, config: Config) ->
         centre = _videos_differ_by_themselves(list(map(scaler, samples)), labels.presence[sampled])
     if centre:
         steps = np.concatenate([own - own.mean(0) + scaler.mean for own in samples])
-    scaler = Scaler.fit(steps, config.components if width > LEADING_CHANNELS else None)
-    return scaler._replace(centring=np.ones((), np.float32)) if centre else scaler
+    final = Scaler.fit(steps, config.components if width > LEADING_CHANNELS else None)
+    if not centre:
+        return final
+    kept = final.scale < _MOST_CENTRING * scaler.scale
+    ratios = np.divide(final.scale, scaler.scale, out=np.ones_like(final.scale), where=kept)
+    return final._replace(scale=final.scale * kept, centring=ratios)
 
 
 def _videos_differ_by_themselves(samples: list[np.ndarray], presence: np.ndarray) -> bool:
