@@ -132,7 +132,7 @@ def test_the_step_lowers_for_accelerators_and_its_loops_never_synchronise(preset
     mesh = AbstractMesh((4,), (AXIS,))
     inputs = placed(inputs, NamedSharding(mesh, SPLIT))
     arguments = *placed((learner, constants), NamedSharding(mesh, COPIED)), inputs
-    step = build_steps(task, optimizer, mesh)
+    step = build_steps(task, mesh)
 
     exported = jax.export.export(step, platforms=["cuda", "tpu"])(*arguments)
     assert exported.nr_devices == 4

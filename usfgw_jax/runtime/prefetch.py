@@ -1,10 +1,11 @@
 """Work ahead in threads, so that reading files overlaps computing."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing
-from functools import cache
+from functools import lru_cache
 from itertools import count, islice, takewhile
 from typing import TypeVar
 
@@ -40,7 +41,10 @@ def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
 
 def single_threaded_blas() -> AbstractContextManager[object]:
     """NumPy's own threads gain nothing on one video's matrices, and take the cores from ours."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas")
 
 
-_thread_pools = cache(ThreadpoolController)
+@lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """The search is slow, and only new `modules` can have brought a further BLAS."""
+    return ThreadpoolController()

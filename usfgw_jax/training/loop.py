@@ -1,7 +1,9 @@
 """The training loop of every task."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,13 +15,13 @@ from usfgw_jax.runtime.devices import to_host
 from usfgw_jax.runtime.hosts import gather_hosts, on_first_host
 from usfgw_jax.runtime.interrupts import deferred_signals
 from usfgw_jax.runtime.prefetch import single_threaded_blas
-from usfgw_jax.training.model import Description, Model, flatten, unflatten
+from usfgw_jax.training.model import Arrays, Description, Model, flatten, unflatten
 from usfgw_jax.training.run.checkpoints import Checkpoint, Preparation
 from usfgw_jax.training.run.fingerprint import differences, fingerprint
 from usfgw_jax.training.run.folder import Run
 from usfgw_jax.training.saving import Saver
-from usfgw_jax.training.task import Task, Variables
-from usfgw_jax.training.trainer import Trainer
+from usfgw_jax.training.task import Task
+from usfgw_jax.training.trainer import Program, Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +64,7 @@ def _train(task: Task, run: Run | None, found: Checkpoint | None) -> Trainer:
         signals = stack.enter_context(deferred_signals()) if run else []
         saver = Saver(run, signals)
         is_training = found is not None and not isinstance(found, Preparation)
-        trainer = Trainer(task, found if found and is_training else _start(task, found, saver))
+        trainer = Trainer(task, found) if found and is_training else _start(task, found, saver)
 
         def offer(last: bool = False) -> None:
             saver.offer(trainer.checkpoint, trainer.progress.take_log, last=last)
@@ -79,12 +81,22 @@ def _train(task: Task, run: Run | None, found: Checkpoint | None) -> Trainer:
     return trainer
 
 
-def _start(task: Task, found: Checkpoint | None, saver: Saver) -> Variables:
+def _start(task: Task, found: Checkpoint | None, saver: Saver) -> Trainer:
     done, prepared = (found.step, found.arrays) if found else (0, None)
-    for count, arrays in enumerate(task.prepare(prepared), start=done + 1):
-        prepared = arrays
-        saver.offer(partial(Preparation, count, arrays))
-    return task.start() if prepared is None else task.start(prepared)
+    program = Program.of(task)
+    with ThreadPoolExecutor(1) as pool:
+        # Several hosts must reach each other from one thread, or the order would vary.
+        if jax.process_count() == 1 and (likely := task.foresee(prepared)):
+            pool.submit(_rehearse, copy(task), likely, program)
+        for count, arrays in enumerate(task.prepare(prepared), start=done + 1):
+            prepared = arrays
+            saver.offer(partial(Preparation, count, arrays))
+    return Trainer(task, task.start() if prepared is None else task.start(prepared), program)
+
+
+def _rehearse(task: Task, prepared: Arrays, program: Program) -> None:
+    """Nobody reads its errors, since the real start meets them again."""
+    Trainer(task, task.start(prepared), program).compile()
 
 
 def _finish(task: Task, trainer: Trainer, description: Description) -> tuple[Model, list[str]]:

@@ -32,7 +32,7 @@ class Constants(NamedTuple):
     seed_words: Any  # two random 32-bit words, drawn from the seed
 
 
-def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
+def build_steps(task: Task, mesh: Mesh) -> Any:
     """The jitted `steps(learner, constants, inputs) -> (learner, metrics)`.
 
     It consumes `learner`. The number of steps is data, so a run does the same arithmetic wherever
@@ -40,6 +40,7 @@ def build_steps(task: Task, optimizer: StorableOptimizer, mesh: Mesh) -> Any:
     """
 
     def steps(learner: Learner, constants: Constants, inputs: Inputs) -> tuple[Learner, Arrays]:
+        optimizer = StorableOptimizer(task.optimizer, learner.params)
         step = jax.jit(partial(_step, task, optimizer))  # two calls, but one trace
 
         def take(at: Any, learner: Learner) -> tuple[Learner, Arrays]:

@@ -58,6 +58,13 @@ class Task(ABC):
         """
         return iter(())
 
+    def foresee(self, saved: Arrays | None) -> Arrays | None:
+        """A stand-in for the last state of `prepare`, with the shapes that it is likely to have.
+
+        A shallow copy of the task starts from it in another thread, to compile the steps meanwhile.
+        """
+        return None
+
     @abstractmethod
     def start(self, prepared: Arrays | None = None) -> Variables:
         """The values before the first step, given the last state of `prepare` if it had any."""

@@ -4,6 +4,8 @@ import os
 from collections.abc import Generator, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -19,11 +21,26 @@ from usfgw_jax.training.step import Constants, Learner, build_steps
 from usfgw_jax.training.task import Task, Variables
 
 
+class Program(NamedTuple):
+    """What needs no variables. Trainers that share it compile each shape once between them."""
+
+    schedule: Schedule
+    placement: Placement
+    take_steps: Any
+
+    @classmethod
+    def of(cls, task: Task) -> "Program":
+        schedule = Schedule(task.examples, task.batch_size, task.seed)
+        placement = Placement(schedule.largest_batch, jax.devices())
+        return cls(schedule, placement, build_steps(task, placement.mesh))
+
+
 class Trainer:
-    def __init__(self, task: Task, origin: Variables | Checkpoint) -> None:
+    def __init__(
+        self, task: Task, origin: Variables | Checkpoint, program: Program | None = None
+    ) -> None:
         self._task = task
-        self._schedule = Schedule(task.examples, task.batch_size, task.seed)
-        self._placement = Placement(self._schedule.largest_batch, jax.devices())
+        self._schedule, self._placement, self._take_steps = program or Program.of(task)
         if isinstance(origin, Checkpoint):
             params, self._state, rows = (origin.arrays[name] for name in Variables._fields)
             optimizer, moments = (
@@ -40,18 +57,30 @@ class Trainer:
             )
             self.step, counts = 0, {}
         self._learner: Learner = self._placement.copy(to_host(Learner(params, moments, rows)))
-        self._take_steps = build_steps(task, optimizer, self._placement.mesh)
         self._shapes = self._shapes_of_first_epoch()
-        self.progress = Progress(self.step, task.steps, counts)
+        self._counts = counts
+
+    @cached_property
+    def progress(self) -> Progress:
+        """Made when first used, so that a trainer that only compiles shows no bar."""
+        return Progress(self.step, self._task.steps, self._counts)
+
+    def compile(self, constants: Constants | None = None) -> None:
+        """Much of a compilation uses one core, so several at once take little longer than one."""
+        constants = constants or self._constants()
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for step in self._shapes.values():
+                [(_, inputs)] = self._dispatches(range(step, step + 1))
+                pool.submit(self._take_steps.lower(self._learner, constants, inputs).compile)
 
     def advance(self) -> Generator[int, None, None]:
         """Take the remaining steps, and yield the count after each dispatch, which runs on."""
         task, place = self._task, self._placement.copy
         if self.step >= task.steps:
             return
-        seed_words = np.random.SeedSequence(task.seed).generate_state(2)
-        constants = place(Constants(self._state, task.resident(self._state), seed_words))
-        self._compile_ahead(constants)
+        constants = self._constants()
+        if len(self._shapes) > 1:
+            self.compile(constants)
         # A refresh changes what `load` sees, so loading must not run ahead past one.
         for end in sorted({*task.refresh_steps, task.steps}):
             if not self.step < end <= task.steps:
@@ -73,19 +102,15 @@ class Trainer:
         arrays = self.variables()._asdict() | {"optimizer": to_host(self._learner.optimizer)}
         return Checkpoint(self.step, arrays, dict(self.progress.counts))
 
+    def _constants(self) -> Constants:
+        seed_words = np.random.SeedSequence(self._task.seed).generate_state(2)
+        resident = self._task.resident(self._state)
+        return self._placement.copy(Constants(self._state, resident, seed_words))
+
     def _shapes_of_first_epoch(self) -> dict[Hashable, int]:
         """Each shape, with a step that has it."""
         steps = range(min(self._schedule.steps_per_epoch, self._task.steps))
         return {self._task.shape(whole): step for step, whole in self._schedule.batches(steps)}
-
-    def _compile_ahead(self, constants: Constants) -> None:
-        """Much of a compilation uses one core, so several at once take little longer than one."""
-        if len(self._shapes) == 1:
-            return
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for step in self._shapes.values():
-                [(_, inputs)] = self._dispatches(range(step, step + 1))
-                pool.submit(self._take_steps.lower(self._learner, constants, inputs).compile)
 
     def _dispatches(self, steps: range) -> Iterator[Dispatch]:
         placement = self._placement

@@ -34,7 +34,8 @@ class Batches:
         widest = labels.with_background().videos
         self.columns = round_up(max(len(label.actions) for label in widest), 8)
         self.slots = round_up(max(len(label.slots) for label in widest), 8)
-        self.groups = list(self._group())
+        # Each shape's first batch comes early, so that the shapes compile side by side.
+        self.groups = [group for _, group in sorted(self._group(), key=lambda x: x[0] > 0)]
         self._kept = [self._load(*group) for group in self.groups] if steps.resident else None
 
     def total(self, function: Callable[[Any, Video], Any], shared: Any) -> tuple[Any, list[Any]]:
@@ -44,14 +45,15 @@ class Batches:
 
         def run(index: int) -> Any:
             batch = self._kept[index] if self._kept else self._load(*self.groups[index])
-            return jax.block_until_ready(program(shared, batch))
+            sums, rows = program(shared, batch)
+            return jax.device_get(sums), rows
 
         # A solver loop keeps one core busy. Several devices must meet in one order, though.
         total, rows = None, []
         for sums, own in prefetch(run, range(len(self.groups)), 2 if self.mesh.size == 1 else 1):
-            total = sums if total is None else _add(total, sums)
+            total = sums if total is None else jax.tree.map(np.add, total, sums)
             rows.append(own)
-        return sum_hosts(jax.device_get(total)), rows
+        return sum_hosts(total), rows
 
     def by_video(self, rows: list[Any]) -> dict[int, Any]:
         """This host's padded rows of `total`, by the video's index."""
@@ -61,8 +63,8 @@ class Batches:
             for place, video in enumerate(videos)
         }
 
-    def _group(self) -> Iterator[tuple[list[int], int, int]]:
-        """The videos of each batch, its size and its length. A host with none gets filler."""
+    def _group(self) -> Iterator[tuple[int, tuple[list[int], int, int]]]:
+        """Each shape's numbered batches: videos, size and length. A host with none gets filler."""
         lengths = self.steps.lengths
         options = [np.array(bucket_sizes(lengths, count, multiple=16)) for count in (1, 2, 3, 4)]
         padded = min(options, key=lambda x: x.sum() + _PADDING_PER_SHAPE * len(set(x)))
@@ -72,7 +74,7 @@ class Batches:
             videos = list(host_share(np.flatnonzero(padded == length).tolist()))
             count = max(1, -(-len(videos) // (max(1, room // length) * self.mesh.size)))
             size = max(1, -(-len(videos) // (count * self.mesh.size))) * self.mesh.size
-            yield from ((videos[first::count], size, length) for first in range(count))
+            yield from enumerate((videos[first::count], size, length) for first in range(count))
 
     def _load(self, videos: list[int], size: int, length: int) -> Video:
         rows = [self._video(index, length) for index in videos]
@@ -105,8 +107,3 @@ def _program(function: Callable[[Any, Video], Any], mesh: Mesh) -> Any:
 
     sharded = shard(summed, mesh, (COPIED, SPLIT), (COPIED, SPLIT))
     return jax.jit(sharded, compiler_options=compiler_options())
-
-
-@jax.jit
-def _add(first: Any, second: Any) -> Any:
-    return jax.tree.map(lambda x, y: x + y, first, second)

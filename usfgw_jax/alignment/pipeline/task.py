@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -20,7 +21,7 @@ from usfgw_jax.alignment.pipeline.priors import priors_of_lengths, priors_of_tar
 from usfgw_jax.alignment.pipeline.steps import Steps, samplings_of
 from usfgw_jax.alignment.pipeline.times import step_weights
 from usfgw_jax.alignment.pipeline.validation import validate
-from usfgw_jax.alignment.pipeline.warming import WarmStart
+from usfgw_jax.alignment.pipeline.warming import WarmStart, stand_in
 from usfgw_jax.alignment.pooling import pooling_at
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.models.scaler import Scaler
@@ -49,6 +50,14 @@ class AlignmentTask(Task):
     ) -> None:
         self.dataset, self.labels, self.config = dataset, labels, config
         self.first_stride, self.alignment_loss, self.encoder = stride, loss, encoder
+        self._network = network = partial(
+            Network.create, config, vocabulary_size=len(dataset.vocabulary), encoder=encoder
+        )
+        self._init = jax.jit(
+            lambda channels, seed: network(channels).init(seed),
+            static_argnums=0,
+            compiler_options=compiler_options(runs_once=True),
+        )
         self.set_size = -(-(max(len(label.actions) for label in labels.videos) + 1) // 4) * 4
         self._read: Steps | None = None
 
@@ -63,24 +72,30 @@ class AlignmentTask(Task):
 
     def prepare(self, saved: Arrays | None) -> Iterator[Arrays]:
         if self.encoder is not None:  # fail now, and not after the warm start
-            jax.eval_shape(self._network(self._steps_at(self.first_stride)).init, 0)
+            self._init.eval_shape(self._steps_at(self.first_stride).values.shape[1], self.seed)
         if self.config.warm_start_rounds:
             yield from WarmStart(self.config, self.labels, self._steps_at).run(
                 self.first_stride, saved
             )
 
+    def foresee(self, saved: Arrays | None) -> Arrays | None:
+        if not self.config.warm_start_rounds:
+            return None
+        steps = self._steps_at(int(saved["stride"]) if saved else self.first_stride)
+        return stand_in(self.labels, steps)
+
     def start(self, prepared: Arrays | None = None) -> Variables:
         steps = self._steps_at(int(prepared["stride"]) if prepared else self.first_stride)
-        init = jax.jit(self._network(steps).init, compiler_options=compiler_options(runs_once=True))
+        params = self._init(steps.values.shape[1], self.seed)
         state = {"stride": np.asarray(steps.stride), "scaler": steps.scaler.to_arrays()}
         if prepared is None:
             sets = [len(label.actions) for label in self.labels.videos]
             equal = (np.arange(self.set_size) < np.c_[sets]) * np.c_[steps.lengths / sets]
-            return Variables(init(self.seed), state, {"lengths": equal.astype(np.float32)})
+            return Variables(params, state, {"lengths": equal.astype(np.float32)})
         labels = self.labels.with_background() if prepared["offered"] else self.labels
         priors = priors_of_targets(labels, Targets(**prepared["targets"]), steps.offsets)
         state |= {name: prepared[name] for name in ("targets", "set_scores")}
-        return Variables(init(self.seed), state | {"priors": priors._asdict()}, {})
+        return Variables(params, state | {"priors": priors._asdict()}, {})
 
     def resident(self, state: Arrays) -> Any:
         steps = self._steps_at(int(state["stride"]), Scaler(**state["scaler"]))
@@ -114,7 +129,7 @@ class AlignmentTask(Task):
             listed=resident["listed"][videos],
             targets=jax.tree.map(lambda part: part[rows], targets),
         )
-        network, background = self._network(self._examples.steps), self.labels.background
+        network, background = self._network(steps.shape[-1]), self.labels.background
         objective = Objective(resident["config"], network, self.alignment_loss, background)
         return Outcome(*objective.each(params, examples, batch.rows, batch.keys))
 
@@ -132,10 +147,6 @@ class AlignmentTask(Task):
 
     def _lengths(self, stride: int) -> list[int]:
         return [sampling.steps for sampling in samplings_of(self.dataset, self.labels, stride)]
-
-    def _network(self, steps: Steps) -> Network:
-        channels, vocabulary_size = steps.values.shape[1], len(self.dataset.vocabulary)
-        return Network.create(self.config, channels, vocabulary_size, self.encoder)
 
     def _steps_at(self, stride: int, scaler: Scaler | None = None) -> Steps:
         if self._read is None or self._read.stride != stride:

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.linalg  # noqa: F401 - JAX would load its BLAS only after training has limited the threads
 from tqdm import tqdm
 
 from usfgw_jax.alignment.config import Config
@@ -123,6 +124,17 @@ class WarmStart:
             "targets": Targets(*map(np.concatenate, zip(*targets, strict=True)))._asdict(),
             "set_scores": np.stack(set_scores) + progress.get("set_scores", 0),
         }
+
+
+def stand_in(labels: Labels, steps: Steps) -> Arrays:
+    """Shaped like the last state of a warm start that keeps this stride."""
+    idle = _likeliest(np.ones((len(steps.values), 1)), np.array([labels.background]))
+    return {
+        "stride": steps.stride,
+        "offered": True,
+        "targets": idle._asdict(),
+        "set_scores": np.zeros((len(labels.videos), labels.vocabulary_size), np.float32),
+    }
 
 
 def _likeliest(shares: np.ndarray, actions: np.ndarray) -> Targets:
