@@ -21,7 +21,9 @@ class Chain(NamedTuple):
     columns: Any  # [slots] the column of the plan that each slot stands for
     length: Any  # how many slots are real
     ordered: Any  # whether they come in this order, each once
-    optional: Any  # [slots] those that an order may skip: pauses between its actions
+    # [slots] those that an order may skip: pauses between its actions. None tells `posteriors`,
+    # before it is compiled, that there is no order.
+    optional: Any
 
 
 def posteriors(scores: Array, mask: Array, chain: Chain, leaving: float, shortcuts: Array) -> Array:
@@ -31,6 +33,8 @@ def posteriors(scores: Array, mask: Array, chain: Chain, leaving: float, shortcu
         leaving: The probability that a phase ends at any one step.
         shortcuts: `[slots]` odds that a slot starts after its first phase, or ends before its last.
     """
+    if chain.optional is None:
+        return _unordered_posteriors(jnp.exp(_floored(scores)), mask, chain, leaving, shortcuts)
     moves = jnp.log1p(-leaving), jnp.log(leaving), jnp.log(shortcuts)
     return jax.grad(_total)(_floored(scores), mask, chain, moves, True)
 
@@ -45,6 +49,29 @@ def best_columns(scores: Array, mask: Array, chain: Chain) -> Array:
 def _floored(scores: Array) -> Array:
     scores = jnp.maximum(scores, _NEVER)
     return jnp.maximum(scores - scores.max((1, 2), keepdims=True), WORST)
+
+
+def _unordered_posteriors(
+    likelihoods: Array, mask: Array, chain: Chain, leaving: float, shortcuts: Array
+) -> Array:
+    """Any state may follow any other, so none underflows, and the slow logarithms can go."""
+    slots, phases = map(jnp.arange, likelihoods.shape[1:])
+    real = jnp.broadcast_to((slots < chain.length)[:, None], likelihoods.shape[1:])
+    entry = real * jnp.where(phases == 0, 1, shortcuts[:, None])
+
+    def step(arriving: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        paths, is_real = arriving * inputs[0], inputs[1]
+        entering = leaving * (paths * entry[:, ::-1]).sum() / chain.length
+        within = (1 - leaving) * paths + leaving * _shift(paths, 0)
+        return jnp.where(is_real, within / entering + entry, arriving), arriving
+
+    def arrivals(likelihoods: Array, reverse: bool) -> Array:
+        return jax.lax.scan(step, real.astype(entry.dtype), (likelihoods, mask), reverse=reverse)[1]
+
+    # Backwards in time it is the same chain, with its phases in reverse.
+    backward = arrivals(likelihoods[..., ::-1], True)[..., ::-1]
+    paths = arrivals(likelihoods, False) * likelihoods * backward
+    return paths / paths.sum((1, 2), keepdims=True) * mask[:, None, None]
 
 
 def _total(scores: Array, mask: Array, chain: Chain, moves: tuple, summed: bool) -> Array:
@@ -85,6 +112,6 @@ def _total(scores: Array, mask: Array, chain: Chain, moves: tuple, summed: bool)
     return any_of(jnp.where(final[:, None], last, _NEVER).ravel())
 
 
-def _shift(values: Array) -> Array:
+def _shift(values: Array, first: float = _NEVER) -> Array:
     """Each value of the last axis moved to the next place."""
-    return jnp.concatenate([jnp.full_like(values[..., :1], _NEVER), values[..., :-1]], -1)
+    return jnp.concatenate([jnp.full_like(values[..., :1], first), values[..., :-1]], -1)

@@ -34,6 +34,7 @@ class Batches:
         widest = labels.with_background().videos
         self.columns = round_up(max(len(label.actions) for label in widest), 8)
         self.slots = round_up(max(len(label.slots) for label in widest), 8)
+        self.ordered = any(label.order is not None for label in widest)
         # Each shape's first batch comes early, so that the shapes compile side by side.
         self.groups = [group for _, group in sorted(self._group(), key=lambda x: x[0] > 0)]
         self._kept = [self._load(*group) for group in self.groups] if steps.resident else None
@@ -86,6 +87,7 @@ class Batches:
     def _video(self, index: int, length: int) -> Video:
         label, (start, end) = self.labels.videos[index], self.steps.offsets[index : index + 2]
         allowed, pins = step_times(label, self.steps.samplings[index])
+        chain = label.chain(self.slots)
         return Video(
             steps=pad(self.steps[index], length),
             weights=pad(self.step_weights[start:end], length),
@@ -94,7 +96,7 @@ class Batches:
             listed=np.arange(self.columns) < len(label.actions),
             allowed=1 - pad(1 - allowed, length, self.columns),
             pins=pad(pins + 1, length) - 1,
-            chain=label.chain(self.slots),
+            chain=chain if self.ordered else chain._replace(optional=None),
             fold=np.int32(index % FOLDS),
         )
 
