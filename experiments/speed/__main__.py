@@ -1,4 +1,4 @@
-"""Time every feature, and print the table of docs/speed.md.
+"""Time every feature, and print its table for docs/results.md.
 
 uv run python -m experiments.speed [CASE...]
 """

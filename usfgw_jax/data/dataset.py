@@ -52,6 +52,11 @@ class Dataset:
         fps: Feature frames a second, if known.
         extractor: The model that made the features, where it is recorded.
         other_videos: The names of the videos in the other parts of its folder.
+
+    Example:
+        >>> videos = uf.open_dataset(uf.generate_dataset("small", videos=8, width=4)).videos
+        >>> videos[0].name, videos[0].features.read().shape[1]
+        ('generated_000', 4)
     """
 
     videos: tuple[Video, ...]

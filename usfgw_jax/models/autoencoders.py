@@ -45,7 +45,26 @@ class Decoder(nn.Module):
 
 
 class FrameAutoencoder(nn.Module):
-    """One video's `[time, channels]` features to a code for each frame, and back."""
+    """One video's `[time, channels]` features to a code for each frame, and back.
+
+    A Linen module, after Appendix B.1 of the US-FGW paper.
+
+    Args:
+        channels: Of the features.
+        latent_size: Of a code.
+        hidden_sizes: The encoder's fully connected layers. The decoder has them in reverse.
+        probabilistic: A code is a Gaussian's mean and deviation, not a point.
+        context: How a frame sees its neighbours: by a "gru", or by dilated "convolution".
+        context_size: The width of that layer.
+        dropout: That of the convolutions.
+
+    Example:
+        >>> import jax
+        >>> module, frames = uf.FrameAutoencoder(channels=3), np.ones((10, 3))
+        >>> variables = jax.jit(module.init)(jax.random.key(0, impl="rbg"), frames)
+        >>> module.apply(variables, frames, np.ones(10, bool), method="encode").shape
+        (10, 8)
+    """
 
     channels: int
     latent_size: int = 8
@@ -65,12 +84,22 @@ class FrameAutoencoder(nn.Module):
         self.decoder = Decoder(self.hidden_sizes, self.channels)
 
     def encode(self, frames: jax.Array, mask: jax.Array, training: bool = False) -> Codes:
-        """`mask` is false on padding, which changes no real frame's code."""
+        """Encode one video.
+
+        Args:
+            frames: `[time, channels]`.
+            mask: `[time]`, false on padding, which changes no real frame's code.
+            training: Apply dropout, which needs a random key.
+
+        Returns:
+            `[time, latent_size]` codes, or the means and deviations of such.
+        """
         if isinstance(self.reader, GRU):
             return self.encoder(self.reader(frames, mask))
         return self.encoder(self.reader(frames, mask, training))
 
     def decode(self, codes: jax.Array) -> jax.Array:
+        """`[time, channels]` features from `[time, latent_size]` points."""
         return self.decoder(codes)
 
     def __call__(self, frames: jax.Array) -> jax.Array:
@@ -78,7 +107,23 @@ class FrameAutoencoder(nn.Module):
 
 
 class ActionAutoencoder(nn.Module):
-    """Action indices to codes, and codes to logits over the vocabulary."""
+    """Action indices to codes, and codes to logits over the vocabulary.
+
+    A Linen module, after Appendix B.1 of the US-FGW paper.
+
+    Args:
+        vocabulary_size: How many actions there are.
+        latent_size: Of a code.
+        hidden_sizes: The encoder's fully connected layers. The decoder has them in reverse.
+        probabilistic: A code is a Gaussian's mean and deviation, not a point.
+
+    Example:
+        >>> import jax
+        >>> module, actions = uf.ActionAutoencoder(vocabulary_size=5), np.array([0, 3])
+        >>> logits, _ = jax.jit(module.init_with_output)(jax.random.key(0, impl="rbg"), actions)
+        >>> logits.shape
+        (2, 5)
+    """
 
     vocabulary_size: int
     latent_size: int = 8
@@ -90,9 +135,11 @@ class ActionAutoencoder(nn.Module):
         self.decoder = Decoder(self.hidden_sizes, self.vocabulary_size)
 
     def encode(self, actions: jax.Array) -> Codes:
+        """`[actions, latent_size]` codes, or their means and deviations, from indices."""
         return self.encoder(jax.nn.one_hot(actions, self.vocabulary_size))
 
     def decode(self, codes: jax.Array) -> jax.Array:
+        """`[actions, vocabulary_size]` logits from `[actions, latent_size]` points."""
         return self.decoder(codes)
 
     def __call__(self, actions: jax.Array) -> jax.Array:

@@ -66,6 +66,12 @@ class Retriever:
         video_bank: Blocks of encoded training videos, against which hubness is measured.
         text_bank: Likewise of sentences.
         trained_on: The units, rate and extractor of the training features.
+
+    Example:
+        With the `retriever` of `help(uf)`:
+
+        >>> retriever.score([np.zeros((12, 3))], ["rain", "snow"]).shape
+        (1, 2)
     """
 
     embedder: Embedder
@@ -271,6 +277,12 @@ def load_retriever(run: str | Path) -> Retriever:
 
     Returns:
         The trained model.
+
+    Example:
+        With the run that `help(uf)` makes:
+
+        >>> uf.load_retriever("retrieval-run").embedder.config.width
+        8
     """
     return Retriever.from_model(load_model(run, "retrieval", upgrade), Path(run))
 

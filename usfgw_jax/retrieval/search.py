@@ -67,9 +67,9 @@ class SearchIndex:
         videos: The collection's videos, each with its `name`, `text` and `features`.
 
     Example:
-        >>> pairs = list(np.random.default_rng(0).normal(size=(2, 12, 3))), ["rain", "snow"]
-        >>> config = uf.RetrievalConfig(steps=2, width=8, layers=0, code_size=8)
-        >>> index = uf.SearchIndex(uf.train_retrieval(pairs, config), pairs)
+        With the `retriever` and the `pairs` of `help(uf)`:
+
+        >>> index = uf.SearchIndex(retriever, pairs)
         >>> [span.word for span in index.find_videos("snow", top=1)[0].words]
         ['snow']
     """

@@ -49,8 +49,10 @@ def video_features(
         Float32 `[frames, width]`. Row i is for the time from i / fps to (i + 1) / fps.
 
     Example:
-        >>> uf.video_features("ten seconds.mp4").shape  # doctest: +SKIP
-        (50, 384)
+        With a video of four seconds:
+
+        >>> len(uf.video_features("kitchen/videos/clip.mp4", fps=2))
+        8
     """
     require_rate(fps)
     return _load_extractor(model, precision).video_features(Path(path), float(fps))
@@ -96,7 +98,7 @@ def extract(
         The folder that holds the features.
 
     Example:
-        >>> uf.extract("kitchen/videos", "kitchen", fps=2).name  # doctest: +SKIP
+        >>> uf.extract("kitchen/videos", "kitchen", fps=2).name
         'features'
     """
     out = Path(out)
