@@ -34,11 +34,11 @@ _INTERNAL = {
     *("encode_videos", "encode_texts", "score_encoded"),
 }
 _SECTION = re.compile(r"^([A-Z]\w+):\n((?:(?:    .*)?\n)*)", re.MULTILINE)
-_ENTRY = re.compile(r"^(\*{0,2}\w+): (.*(?:\n    .*)*)", re.MULTILINE)
+_ENTRY = re.compile(r"^([*\w]+(?:, [*\w]+)*): (.*(?:\n    .*)*)", re.MULTILINE)
 _COMMANDS_NOTE = """\
 Results go to standard output, and progress to standard error. The exit status is 0, or 2 for bad
-input. `usfgw --version` prints the version. The commands keep compiled programs and search indexes in
-`~/.cache/usfgw`, or under `XDG_CACHE_HOME` if that is set. The folder may be deleted at any time."""
+input. `usfgw --version` prints the version. The commands keep compiled programs and search indexes
+in `~/.cache/usfgw`, or under `XDG_CACHE_HOME` if that is set. It may be deleted at any time."""
 
 
 def reference() -> str:
@@ -82,7 +82,9 @@ def _public_name(name: str) -> Iterator[str]:
     value = getattr(uf, name)
     yield f"### uf.{name}"
     # A class that only the library makes has no use for a signature.
-    if not inspect.isclass(value) or re.search(rf"Args:|uf\.{name}[(.](?!int)", value.__doc__ or ""):
+    if not inspect.isclass(value) or re.search(
+        rf"Args:|uf\.{name}[(.](?!int)", value.__doc__ or ""
+    ):
         yield _signature(f"uf.{name}", value)
     yield _markdown(value)
     for own, member in members(value) if inspect.isclass(value) else ():

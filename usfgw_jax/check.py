@@ -58,7 +58,9 @@ def check_dataset(
     """Read every file of a dataset, as `usfgw check` does.
 
     Args:
-        path: The dataset's folder. The keywords are those of `open_dataset` and `read_truth`.
+        path: The dataset's folder.
+        split, fps, background, orientation: As for `open_dataset`.
+        source, tier, subject: As for `read_truth`.
 
     Returns:
         Findings with `facts`, `videos_by_action`, and lists of `notes` and `problems`. Printing

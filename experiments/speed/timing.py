@@ -7,13 +7,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from experiments.commands import Commands
 from experiments.speed.cases import CASES, OUT
 from experiments.speed.inputs import Inputs
-
-Result = TypeVar("Result")
 
 
 class Times(NamedTuple):
@@ -53,6 +51,6 @@ def _time_calls(case: str, inputs: Inputs, scratch: Path, states: list[str]) -> 
     return seconds
 
 
-def _in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+def _in_new_process[Result](function: Callable[..., Result], *arguments: object) -> Result:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

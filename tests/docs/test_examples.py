@@ -17,7 +17,6 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from jax.experimental.compilation_cache import compilation_cache
 
 import usfgw_jax as uf
 from tests.docs.manual import PAGES, ROOT, Reader, examples
@@ -32,23 +31,7 @@ PAGE_OF_TEST = {f"test_{page.stem.lower().replace('-', '_')}": page for page in 
 COLOURS = {"pour milk": (240, 240, 220), "stir": (40, 60, 200), "cut bread": (190, 110, 30)}
 
 
-@pytest.fixture(scope="module", autouse=True)
-def shared_programs(tmp_path_factory):
-    """Examples reuse each other's compiled programs, as a user's commands do."""
-    cache = {
-        "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("programs")),
-        "jax_persistent_cache_min_compile_time_secs": 0,
-    }
-
-    def configure(settings):
-        for name, value in settings.items():
-            jax.config.update(name, value)
-        compilation_cache.reset_cache()
-
-    before = {name: getattr(jax.config, name) for name in cache}
-    configure(cache)
-    yield
-    configure(before)
+pytestmark = pytest.mark.usefixtures("shared_programs")
 
 
 @pytest.fixture
@@ -83,13 +66,19 @@ def test_every_page_with_examples_has_a_test():
     assert {test for test, page in PAGE_OF_TEST.items() if any(examples(page))} <= set(globals())
 
 
-def test_docstrings():
+def test_api(reader, offline_model):
+    """The docstrings, from which the page is made. The package's own sets the scene."""
+    film(Path("kitchen/videos/clip.mp4"), ["stir"], np.random.default_rng(0))
     sources = [path for path in ROOT.glob("usfgw_jax/**/*.py") if ">>> " in path.read_text("utf-8")]
-    assert sources
+    scene, finder, runner = {}, doctest.DocTestFinder(), doctest.DocTestRunner(verbose=False)
+    exec(doctest.script_from_examples(uf.__doc__), scene)
     for path in sources:
-        module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
-        failed, attempted = doctest.testmod(module, verbose=False)
-        assert attempted and not failed, path
+        if path.name != "__init__.py":
+            module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+            for example in finder.find(module, extraglobs=scene):
+                reports = []
+                assert not runner.run(example, out=reports.append).failed, "".join(reports)
+    assert runner.tries > len(uf.__all__)
 
 
 def test_readme(reader):
@@ -107,15 +96,15 @@ def test_readme(reader):
 
 
 def test_your_own_data(reader, offline_model):
-    sheet, truth = reader.files("csv")
-    check, *_, label_new, _ = reader.remaining
+    """Once round the loop, from videos and a sheet to corrections in a browser."""
+    [sheet], (check, _, _, label_new, *_) = reader.files("csv"), reader.remaining
     kitchen, rng = Path("kitchen"), np.random.default_rng(0)
     for row in csv.DictReader(sheet.splitlines()):
         film(kitchen / "videos" / row["video"], row["actions"].split("; ")[::-1], rng)
     film(Path("new.mp4"), ["cut bread", "stir"], rng)
 
     (kitchen / "actions.csv").write_text(sheet)
-    reader.run(5)
+    reader.run(5, training_flags=["--steps", "300"])
     assert "kitchen/videos/IMG_001.mp4" in Path("report.html").read_text("utf-8")
     assert "pour milk" in Path("labels/IMG_001.vtt").read_text()
     segments = list(csv.DictReader(Path("new-labels/segments.csv").read_text().splitlines()))
@@ -123,10 +112,14 @@ def test_your_own_data(reader, offline_model):
     assert actions == ["background", "cut bread", "background", "stir", "background"]
     assert [float(row["end_s"]) for row in segments] == pytest.approx([1, 3, 4, 6, 7], abs=0.41)
 
-    (kitchen / "segments.csv").write_text(truth)
-    [table] = reader.run()
-    assert table.startswith("Scored the 2 of 7 videos with truth")
-    assert printed_mof(table) > 85
+    video, corrected = correct_a_boundary(kitchen, Path("checked.csv"))
+    truth = uf.read_truth(kitchen, source=Path("checked.csv"))
+    assert {name: list(labels) for name, labels in truth.items()} == {video: list(corrected)}
+    [table] = reader.run(1)
+    assert printed_mof(table) == pytest.approx(100 * (1 - 1 / len(corrected)), abs=0.06)
+    reader.run(training_flags=["--steps", "300"])
+    assert list(uf.compare("labels2", kitchen, complete=False).timed) == [video]
+    assert Path("plan.png").read_bytes().startswith(b"\x89PNG")
 
     # Starting from features: nothing but arrays, the sheet and the rate.
     shutil.rmtree(kitchen / "videos")
@@ -136,16 +129,25 @@ def test_your_own_data(reader, offline_model):
     (kitchen / "dataset.toml").write_text(*reader.files("toml"))
     shutil.copy(kitchen / "features" / "IMG_003.npy", "new.npy")
     assert main(check) == 0
-    assert main([word.replace("new.mp4", "new.npy") for word in label_new]) == 0
+    assert main([*(word.replace("new.mp4", "new.npy") for word in label_new), "--overwrite"]) == 0
     assert Path("new-labels/new.txt").read_text() == Path("labels/IMG_003.txt").read_text()
 
 
-def test_alignment(reader):
-    uf.generate_dataset("DATASET", videos=32, frames=50)
-    _, _, table, _ = reader.run(training_flags=["--steps", "150"])
-    assert printed_mof(table) > 70
-    assert reader.names["result"].plan.sum() == pytest.approx(1, abs=1e-3)
-    assert Path("plan.png").read_bytes().startswith(b"\x89PNG")
+def correct_a_boundary(dataset, checked):
+    """Move one boundary of the report's first video by a frame, and save that video."""
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(Path("report.html").absolute().as_uri())
+        card = page.locator(".card").first
+        video = card.locator("h3").inner_text()
+        corrected = uf.compare("labels", dataset, complete=False).predictions[video].copy()
+        starts, ends = find_runs(corrected)
+        boundary = starts[1:][np.argmax((ends - starts)[1:])]  # one with room to move
+        drag(card.locator(".labels"), boundary / len(corrected), (boundary + 1) / len(corrected))
+        corrected[boundary] = corrected[boundary - 1]
+        card.get_by_role("checkbox").check()
+        save(page, checked)
+    return video, corrected
 
 
 def test_data(reader):
@@ -186,24 +188,24 @@ def test_solver(reader):
     assert last < first / 10
 
 
-def test_paper(reader, monkeypatch):
-    uf.generate_dataset("DATASET", videos=64, noise=0.5)
+def test_method(reader, monkeypatch):
+    uf.generate_dataset("DATASET", videos=32, frames=50, noise=0.5)
     reader.run(1, training_flags=["--steps", "30"])
     assert uf.load("RUN").config == uf.Config.paper(min_steps=30, epochs=0)
 
-    # A higher rate stands in for the preset's 3,000 steps.
-    quick = partial(uf.Config.paper, min_steps=400, learning_rate=2e-3)
-    monkeypatch.setattr(uf.Config, "paper", quick)
-    reader.run()
-    aligner = reader.names["aligner"].with_settings(inference="nearest")
+    monkeypatch.setattr(uf.Config, "paper", partial(uf.Config.paper, min_steps=400))
+    reader.run(1)
+    aligner = reader.names["custom"].with_settings(inference="nearest")
     assert aligner.run.skipped_steps == 0
     results = aligner.align_videos(uf.open_dataset("DATASET", part="test").videos)
-    labels = {name: result.labels for name, result in results.items()}
     # Labels drawn at random from each video's set score about 0.25.
-    assert uf.score(labels, uf.read_truth("DATASET", part="test"), "background").mof > 0.5
+    assert uf.score(results, uf.read_truth("DATASET", part="test"), "background").mof > 0.5
 
-    with pytest.raises(uf.InputError, match="differentiates the value only"):
-        uf.train("DATASET", "paper", loss=reader.names["own"])
+    uf.train("DATASET", uf.Config(min_steps=150), out="run")
+    reader.run()
+    loss, model, weights = (reader.names[name] for name in ("loss", "model", "weights"))
+    loss = jax.jit(loss)
+    assert loss(weights) < loss(model.params["frames"])
 
 
 def test_retrieval(reader, monkeypatch):
@@ -217,43 +219,3 @@ def test_retrieval(reader, monkeypatch):
     assert len(re.findall(r"^\d\. ", by_sentence, re.MULTILINE)) == 5
     assert "wind south north" in by_video
     assert {"snow", "today", "north"} <= set(by_words.splitlines()[0].split())
-
-
-def test_review(reader):
-    """Once round the loop in a browser, as a user who has action sets and no truth."""
-    kitchen, checked = uf.generate_dataset("kitchen", videos=8, frames=40), Path("checked.csv")
-    for path in sorted(kitchen.iterdir()):
-        if path.name == "groundTruth" or path.name.startswith("split"):
-            shutil.move(path, path.name)
-    reader.run(3, training_flags=["--steps", "20"])
-    predicted = uf.compare("labels", kitchen, complete=False)
-    assert not predicted.truth
-
-    with chromium() as browser:
-        page = browser.new_page()
-        page.goto(Path("report.html").absolute().as_uri())
-        card = page.locator(".card").first
-        video = card.locator("h3").inner_text()
-        corrected = predicted.predictions[video].copy()
-        starts, ends = find_runs(corrected)
-        boundary = starts[1:][np.argmax((ends - starts)[1:])]  # one with room to move
-        drag(card.locator(".labels"), boundary / len(corrected), (boundary + 1) / len(corrected))
-        corrected[boundary] = corrected[boundary - 1]
-        card.get_by_role("checkbox").check()
-        save(page, checked)
-
-    truth = uf.read_truth(kitchen, source=checked)
-    assert {name: list(labels) for name, labels in truth.items()} == {video: list(corrected)}
-    [table] = reader.run(1)
-    assert printed_mof(table) == pytest.approx(100 * (1 - 1 / len(corrected)), abs=0.06)
-
-    reader.run(training_flags=["--steps", "20"])
-    assert list(uf.compare("labels2", kitchen, complete=False).timed) == [video]
-    with chromium() as browser:
-        page = browser.new_page()
-        page.goto(Path("report.html").absolute().as_uri())
-        page.set_input_files("#file", checked)
-        card = page.locator(".card.checked")
-        assert card.locator("h3").inner_text() == video
-        assert "trained on its times" in card.inner_text()
-        assert "held-out videos" in page.inner_text("#verdict")

@@ -28,7 +28,7 @@ def test_links_lead_somewhere(page):
 def test_the_names_and_scripts_that_it_mentions_exist(page):
     text = page.read_text("utf-8")
     assert set(re.findall(r"\buf\.(\w+)", text)) <= set(uf.__all__)
-    for module in re.findall(r"python -m ((?:experiments|data_prep)\.\w+)", text):
+    for module in re.findall(r"python -m ((?:experiments|data_prep)(?:\.[a-z_\d]+)+)", text):
         path = ROOT / module.replace(".", "/")
         assert path.with_suffix(".py").exists() or (path / "__main__.py").exists(), module
 
@@ -44,7 +44,7 @@ def test_imports_point_down_the_table_of_the_architecture_page():
     assert set(packages) == {path.parent.name for path in ROOT.glob("usfgw_jax/*/__init__.py")}
     for place, package in enumerate(packages):
         above = tuple(f"usfgw_jax.{name}" for name in packages[:place])
-        for path in ROOT.glob(f"usfgw_jax/{package}/*.py"):
+        for path in ROOT.glob(f"usfgw_jax/{package}/**/*.py"):
             for node in ast.walk(ast.parse(path.read_bytes())):
                 if isinstance(node, ast.ImportFrom):
                     assert not node.module.startswith(above), f"{path} imports {node.module}"

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Set
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 from usfgw_jax.errors import InputError
-
-Entry = TypeVar("Entry")
 
 
 def one_or_many(given: str | PathLike[str] | Iterable[Any]) -> list[Any]:
@@ -22,7 +20,7 @@ def require_by_video(given: object, what: str) -> None:
         )
 
 
-def one_a_video(entries: Iterable[Entry], what: str) -> list[Entry]:
+def one_a_video[Entry](entries: Iterable[Entry], what: str) -> list[Entry]:
     """By position, even for a table's column that is indexed by something else."""
     if isinstance(entries, Mapping | Set | str) or not isinstance(entries, Iterable):
         raise InputError(f"`{what}` must be a list with an entry for each video")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -22,10 +22,8 @@ BLOCK = 128
 _LENGTH_STEP = 16
 _PAIRS_AT_ONCE = 512  # their cosines then stay in the processor's cache
 
-Item = TypeVar("Item")
 
-
-def in_blocks(items: Sequence[Item]) -> list[Sequence[Item]]:
+def in_blocks[Item](items: Sequence[Item]) -> list[Sequence[Item]]:
     return [items[start : start + BLOCK] for start in range(0, len(items), BLOCK)]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,6 @@ from jax.sharding import Mesh
 from usfgw_jax.runtime.buckets import bucket_sizes, round_up
 from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT, compiler_options, shard
 from usfgw_jax.runtime.prefetch import prefetch, single_threaded_blas
-
-Result = TypeVar("Result")
 
 _WORKERS = 4  # a solver loop keeps one core busy, and loading takes time of its own
 _ALIGNMENT = 64  # JAX on a CPU uses an array that starts on such a boundary without copying it
@@ -58,7 +56,7 @@ def pad(array: np.ndarray, *sizes: int) -> np.ndarray:
     return padded
 
 
-def map_ragged(
+def map_ragged[Result](
     function: Callable[[Any, Any], Any],
     shared: Any,
     sizes: Sequence[int] | Sequence[tuple[int, ...]],

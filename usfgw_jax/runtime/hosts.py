@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,20 +10,17 @@ from jax.experimental.multihost_utils import process_allgather
 
 from usfgw_jax.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 def is_first_host() -> bool:
     return jax.process_index() == 0
 
 
-def host_share(items: Sequence[Item]) -> Sequence[Item]:
+def host_share[Item](items: Sequence[Item]) -> Sequence[Item]:
     """This host's items. They are dealt in turn, so that sorted items spread evenly."""
     return items[jax.process_index() :: jax.process_count()]
 
 
-def gather_hosts(value: Item) -> list[Item]:
+def gather_hosts[Item](value: Item) -> list[Item]:
     """Every host's value, on every host."""
     if jax.process_count() == 1:
         return [value]
@@ -39,7 +36,7 @@ def sum_hosts(tree: Any) -> Any:
     return jax.tree.map(lambda *parts: sum(parts[1:], parts[0]), *gather_hosts(tree))
 
 
-def on_each_host(function: Callable[[], Result]) -> list[Result]:
+def on_each_host[Result](function: Callable[[], Result]) -> list[Result]:
     """Every host's result. If one host fails, all raise its error, so that none waits for it."""
     try:
         result = function()
@@ -54,13 +51,13 @@ def on_each_host(function: Callable[[], Result]) -> list[Result]:
     return [result for result, _ in outcomes]
 
 
-def on_first_host(function: Callable[[], Result]) -> Result:
+def on_first_host[Result](function: Callable[[], Result]) -> Result:
     """Run `function` once in the whole cluster; every host gets its result or its error."""
     results: list[Any] = on_each_host(lambda: function() if is_first_host() else None)
     return results[0]
 
 
-def map_hosts(
+def map_hosts[Item, Result](
     function: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
 ) -> list[Result]:
     """All results in order. `function` sees this host's items, and gives a result for each."""

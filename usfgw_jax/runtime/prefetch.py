@@ -7,15 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing
 from functools import lru_cache
 from itertools import count, islice, takewhile
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def prefetch(
+def prefetch[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], workers: int = 1
 ) -> Generator[Result, None, None]:
     """Like `map`, but a few items ahead of the reader, and never more: memory stays bounded."""
@@ -32,7 +28,7 @@ def prefetch(
         pool.shutdown(cancel_futures=True)
 
 
-def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+def ahead[Item](items: Iterator[Item]) -> Generator[Item, None, None]:
     """The same items, made in another thread a little before they are asked for."""
     with closing(prefetch(lambda _: list(islice(items, 1)), count())) as made:
         for item in takewhile(bool, made):

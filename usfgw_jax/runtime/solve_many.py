@@ -33,8 +33,8 @@ def solve_many(
 
     Args:
         problems: Each as for `solve`. Their sizes may differ.
-        frame_prior: A list with one entry a problem, like `action_prior` and `init`.
-        ordered: As for `solve`, like every other keyword, and the same for all problems.
+        frame_prior, action_prior, init: Lists with one entry a problem.
+        ordered, **keywords: As for `solve`, and the same for all problems.
 
     Returns:
         A `Solution` for each problem. One whose kernels are not finite gets `Status.FAILED`, and

@@ -57,7 +57,7 @@ def distance(
         kernel: `"rbf"` (Eq. 12 of the US-FGW paper), `"cosine"`, or `"distance"` for plain squared
             distances `D` (Eq. 3). That minimises `(1 - beta) <Dvw, T>` plus `beta / 2` times the
             square loss between `Dv` and `Dw`.
-        frame_prior: As for `solve`, like `action_prior`, `init` and every other keyword.
+        frame_prior, action_prior, init, **keywords: As for `solve`.
         ordered: As for `solve`. If omitted, it is true where `order_weight` is positive.
 
     Returns:

@@ -62,7 +62,7 @@ def fused_gromov_wasserstein(
         epsilon: The weight of the entropy.
         x_prior: `a`, [N], of any positive scale; uniform if omitted. A zero marks padding.
         y_prior: `b`, [M], likewise.
-        tol: As for `solve`, like `max_iterations`, `init`, `ordered`, `method` and `grad`.
+        tol, max_iterations, init, ordered, method, grad: As for `solve`.
 
     Returns:
         The `Solution`, with an [N, M] plan.

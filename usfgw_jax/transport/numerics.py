@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-
-State = TypeVar("State")
 
 # Negligible as a mass or a weight, yet safe to divide by in float32.
 TINY = 1e-30
@@ -91,7 +89,7 @@ def divergence(mass: Array, other: Array, log_ratio: Array) -> Array:
     return mass * log_ratio + excess
 
 
-def varying_like(inputs: Any, state: State) -> State:
+def varying_like[State](inputs: Any, state: State) -> State:
     """Make a loop's first state fit to lie across devices as its inputs do."""
     # A literal belongs to no mesh, so `vmap` could not spread it over an explicit axis.
     state = jax.tree.map(lambda leaf: leaf if jnp.ndim(leaf) else leaf[None][0], state)
@@ -107,7 +105,7 @@ def varying_like(inputs: Any, state: State) -> State:
     )
 
 
-def repeat(
+def repeat[State](
     unfinished: Callable[[State], Array], step: Callable[[State], State], state: State
 ) -> State:
     """A `while_loop` that an accelerator tests every few steps, as each test waits for the host."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -21,10 +20,6 @@ _AVI_UNKNOWN_COUNT = 2**30  # in the header of a file that was written to a pipe
 _SLACK_SECONDS = 1  # by which the times in an undamaged file may disagree
 _JUMPING_FORMATS = "mpegts", "mpeg"  # their clock may jump, and no browser plays them
 _LONGEST_GAP_SECONDS = 10  # FFmpeg closes longer ones in those formats
-# Tags that are not UTF-8 must not stop a video. PyAV 19 sees to that itself, but needs Python 3.12.
-_ANY_METADATA: dict[str, Any] = (
-    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
 
 
 def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]:
@@ -41,7 +36,7 @@ def sample_pictures(path: Path, fps: float) -> Iterator[tuple[Image.Image, int]]
 def open_video(path: Path) -> Iterator[InputContainer]:
     try:
         # An absolute path, or FFmpeg would read what precedes a colon as a protocol.
-        with av.open(str(path.absolute()), **_ANY_METADATA) as container:
+        with av.open(str(path.absolute())) as container:
             yield container
     except av.FFmpegError as error:
         raise InputError(f"{path}: cannot be read as a video: {error.strerror}") from error

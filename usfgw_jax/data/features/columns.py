@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from usfgw_jax.data.features.files import MatrixFeatures
 from usfgw_jax.data.problems import some_of
 from usfgw_jax.data.text import clean_name
 from usfgw_jax.errors import InputError
 
-AnyFeatures = TypeVar("AnyFeatures")
 
-
-def match_columns(
+def match_columns[AnyFeatures](
     features: AnyFeatures, names: Sequence[str], of: object = "training"
 ) -> AnyFeatures:
     """The features with their channels in the order of `names`. Unnamed ones go by position."""
