@@ -39,12 +39,13 @@ class Commands:
         folder = str(self.scratch / cache if cache else tempfile.mkdtemp(dir=self.scratch))
         caches = {"JAX_COMPILATION_CACHE_DIR": folder, "XDG_CACHE_HOME": folder}
         words = [str(argument) for argument in arguments]
+        path = os.pathsep.join(filter(None, [str(self.checkout), os.getenv("PYTHONPATH")]))
         with tempfile.TemporaryFile("w+") as printed:
             began = time.perf_counter()
             process = subprocess.Popen(
                 [sys.executable, "-c", program, *words],
                 cwd=self.scratch,
-                env={**os.environ, **caches, "PYTHONPATH": str(self.checkout), **self.variables},
+                env={**os.environ, **caches, "PYTHONPATH": path, **self.variables},
                 stdout=printed,
                 preexec_fn=self._limit_memory if self.memory_cap else None,
             )
