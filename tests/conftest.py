@@ -1,8 +1,15 @@
 import os
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell's background job starts with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +27,7 @@ def program_cache(tmp_path_factory):
     import jax
     from jax.experimental.compilation_cache import compilation_cache
 
-    folder = os.environ.get("USFGW_TEST_PROGRAMS") or str(tmp_path_factory.mktemp("programs"))
+    folder = str(tmp_path_factory.mktemp("programs"))
     cache = {"jax_compilation_cache_dir": folder, "jax_persistent_cache_min_compile_time_secs": 0}
 
     def configure(settings):

@@ -139,7 +139,7 @@ def test_a_dataset_of_the_paper_gets_its_settings_and_figures(
     [
         (["table1", "--strides", "2", "3"], "--strides needs a value for each"),
         (["table1", "--seeds", "0"], "seeds must be at least 1"),
-        (["figure4", "--beta", "2"], "beta must be from 0 to 1"),
+        (["figure4", "--beta", "2"], "beta must be between 0 and 1"),
         (["figure3", "--videos", "nowhere"], "no test video 'nowhere'"),
     ],
 )

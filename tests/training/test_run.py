@@ -170,7 +170,7 @@ def test_a_run_that_never_learns_is_an_error_and_overwrites_nothing(finished):
 
 def test_bad_features_leave_no_folder(tmp_path):
     task = Toy()
-    task.inputs[5, 0] = np.nan
+    task.inputs[5, 0] = np.inf
     with pytest.raises(InputError, match="clip5"):
         task.fit(tmp_path / "run")
     assert not (tmp_path / "run").exists()

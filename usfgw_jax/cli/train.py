@@ -45,8 +45,10 @@ def train(
     """
     changes = given_settings(settings)
     if steps is not None:
-        if steps < 1 or changes.keys() & {"min_steps", "epochs"}:
-            raise InputError("--steps must be at least 1, and replaces --min-steps and --epochs")
+        if steps < 1:
+            raise InputError(f"--steps must be at least 1, not {steps}")
+        if changes.keys() & {"min_steps", "epochs"}:
+            raise InputError("--steps replaces --min-steps and --epochs: give one or the other")
         changes |= {"min_steps": steps, "epochs": 0}
     config = Config.preset(preset, **changes)
     cluster.join()

@@ -34,11 +34,8 @@ def compiler_options(*, runs_once: bool = False) -> dict[str, Any]:
     """For `jax.jit`, outside any trace. A small program that `runs_once` is not optimised."""
     if jax.default_backend() != "cpu":
         return DETERMINISTIC_ON_GPU if jax.default_backend() == "gpu" else {}
-    # On a CPU, compiling is much of a run. These halve it, and cost the programs little.
-    options: dict[str, Any] = {"xla_backend_optimization_level": 0 if runs_once else 2}
-    if jax.__version_info__ < (0, 11):  # later versions have no such choice
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
+    # On a CPU, compiling is much of a run, and the higher levels make no program faster.
+    return {"xla_backend_optimization_level": 0 if runs_once else 1}
 
 
 def whole_batch(tree: Any) -> Any:

@@ -62,7 +62,7 @@ def _transcode(source: Path, original: InputContainer, target: Path) -> None:
         count = 0
         for picture, repeats in chain([first], pictures):
             frame = av.VideoFrame.from_image(picture).reformat(
-                stream.width, stream.height, stream.pix_fmt
+                stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt
             )
             for _ in range(repeats):
                 frame.pts, frame.time_base = count, 1 / rate
@@ -80,8 +80,8 @@ def _add_picture_stream(
     options = {"preset": "veryfast", "crf": "26", "g": str(max(1, round(rate)))}
     stream = copy.add_stream("h264", rate, options)
     shrink = min(1, _LONGEST_SIDE / max(size))
-    stream.width, stream.height = (2 * max(1, round(side * shrink / 2)) for side in size)
-    stream.pix_fmt = "yuv420p"
+    stream.cctx.width, stream.cctx.height = (2 * max(1, round(side * shrink / 2)) for side in size)
+    stream.cctx.pix_fmt = "yuv420p"
     return stream
 
 

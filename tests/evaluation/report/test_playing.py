@@ -65,7 +65,7 @@ def test_camera_codecs_play_from_copies_at_the_right_time(page, dataset, open_re
 
     def full_range(stream):
         if stream.codec_context.name == "mjpeg":
-            stream.pix_fmt = "yuvj420p"
+            stream.cctx.pix_fmt = "yuvj420p"
 
     for file, codec in cameras.items():
         render(dataset / "videos" / file, RAMP, codec=codec, prepare=full_range)

@@ -30,6 +30,7 @@ class Label(NamedTuple):
     order: np.ndarray | None = None  # the transcript. An action that it lacks is the background
     spans: np.ndarray | None = None  # [timed segments, 3]: action, first frame, end
     stamps: np.ndarray | None = None  # a frame of each entry of the order
+    wholly_timed: bool = False
 
     @classmethod
     def of(cls, video: Video, vocabulary: Sequence[str], given: str) -> "Label":
@@ -61,7 +62,7 @@ class Label(NamedTuple):
             [(vocabulary.index(s.action), s.start_frame, s.end_frame) for s in segments]
         )
         if (spans[:, 2] - spans[:, 1]).sum() == video.features.shape[0]:
-            return cls(np.unique(spans[:, 0]), spans=spans)
+            return cls(np.unique(spans[:, 0]), spans=spans, wholly_timed=True)
         if stamps and video.actions is None:
             return cls(np.unique(spans[:, 0]), spans[:, 0], stamps=spans[:, 1])
         listed = cls.of(video, vocabulary, "set" if video.transcript is None else given)

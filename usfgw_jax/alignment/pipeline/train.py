@@ -129,7 +129,7 @@ def prepare(
 def _as_json(video: Video, label: Label, config: Config) -> Any:
     if label.spans is None and label.stamps is None:
         return video.transcript if config.supervision == "transcript" else video.actions
-    return [None if part is None else part.tolist() for part in label]
+    return [None if part is None else part.tolist() for part in label[:4]]
 
 
 def _say_what_was_found(aligner: Aligner, labels: Labels) -> None:

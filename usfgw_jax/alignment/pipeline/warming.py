@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _SAMPLED_WINDOWS = 1024
 _KEPT_ACTIONS = 3
+_TELLING_VIDEOS = 3  # so many that are timed throughout, with no pause, show that there is none
 _REPEATED = 1.5  # bouts to a listed action
 # Steps to a bout that are too few, and that are enough. Where actions repeat, steps that are too
 # long also merge bouts, which then seem longer than they are.
@@ -51,6 +52,8 @@ class WarmStart:
         settled = config.has_background is not None or labels.name_background
         settled |= bool(labels.presence[:, labels.background].any())
         offered = config.has_background is not False and not labels.name_background
+        if not settled and sum(label.wholly_timed for label in labels.videos) >= _TELLING_VIDEOS:
+            settled, offered = True, False
         first = {"stride": stride, "offered": offered, "settled": settled, "starts": 0}
         progress = saved or jax.tree.map(np.asarray, first)
         while progress["starts"] < config.warm_starts:
@@ -99,6 +102,8 @@ class WarmStart:
         free = config.stride is None and config.rate is None and config.window
         listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
         few, enough = _BOUT_STEPS[bool(bouts.count[1] > _REPEATED * listed)]
+        if free and stride > 1 and bouts.are_blurred:
+            return {"stride": np.asarray(max(1, stride // 3))}
         if free and stride > 1 and bouts.action_steps < few:
             return {"stride": np.asarray(max(1, round(stride * bouts.action_steps / enough)))}
         if not progress["settled"]:

@@ -12,6 +12,7 @@ from usfgw_jax.alignment.warm_start.state import Video
 _LEAST_MARGIN = 0.006  # of the actions' total
 _CLEAR_MARGIN = 8.0
 _LEAST_PLAINNESS = 1.25
+_LEAST_LEAD = 1.2
 
 
 class Bouts(NamedTuple):
@@ -20,6 +21,7 @@ class Bouts(NamedTuple):
     count: Any
     steps: Any
     squared_lengths: Any
+    leads: Any  # the log odds of each step's best action against its second best
     contested_steps: Any  # those in videos with both a background and an action
     margins: Any  # the log odds by which they were won
 
@@ -36,26 +38,35 @@ class Bouts(NamedTuple):
         ages = times - jax.lax.cummax(starts * times, axis=1)
         contested = (idle.any(1) & busy.any(1))[:, None]
         margins = jnp.where(idling, 1, -1) * (best(idle) - best(busy))
-        values = starts, 1.0, 2 * ages + 1, contested, contested * margins
+        places = jnp.arange(scores.shape[2])
+        top = jnp.where(batch.listed[:, None], scores, -jnp.inf).argmax(2, keepdims=True)
+        second = scores.max(2, where=batch.listed[:, None] & (places != top), initial=-1e4)
+        leads = jnp.minimum(best(batch.listed) - second, _CLEAR_MARGIN)
+        values = starts, 1.0, 2 * ages + 1, leads, contested, contested * margins
         sides = jnp.stack([idling, ~idling]) & (batch.weights > 0)
         return cls(*jnp.einsum("vbt,sbt->vs", jnp.stack(jnp.broadcast_arrays(*values)), sides))
 
     @property
-    def action_steps(self) -> float:
+    def action_steps(self) -> Any:
         """The mean length of an action's bout."""
-        return float(self.steps[1] / max(self.count[1], 1))
+        return self.steps[1] / self.count[1].clip(1)
+
+    @property
+    def are_blurred(self) -> bool:
+        """Whether the actions all fit a step about alike, as they do if it pools several bouts."""
+        return bool(self.leads.sum() < _LEAST_LEAD * self.steps.sum())
 
     @property
     def show_idling(self) -> bool:
         """Whether a background that was only offered has found real idling.
 
         It is always given something. But the blur between two actions comes to very little, and
-        the way into and out of every action is both regular in length and barely told from the
-        actions. Real pauses vary in length, or else stand out about as clearly as actions do.
+        the way into and out of every action is regular in length, barely told from the actions,
+        and shorter than they are. Real pauses are not all three.
         """
         if not self.margins[0] > _LEAST_MARGIN * abs(self.margins[1]):
             return False
         idle, busy = self.margins / np.maximum(self.contested_steps, 1)
         relative_variance = self.squared_lengths[0] * self.count[0] / self.steps[0] ** 2 - 1
         plainness = np.sqrt(max(relative_variance, 0)) + 2 * idle / max(busy, _CLEAR_MARGIN)
-        return bool(plainness > _LEAST_PLAINNESS)
+        return bool(plainness > _LEAST_PLAINNESS or self.steps[0] > self.steps[1])

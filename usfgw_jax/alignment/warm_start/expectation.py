@@ -18,6 +18,7 @@ _BACKGROUND_ODDS = 0.5
 _FAINT_ODDS = 0.55
 _SHORTCUT, _BACKGROUND_SHORTCUT = 0.01, 0.3  # a pause may be a single step
 _SCORE_SCALE = 1.5  # the default `epsilon / (1 - beta)`, at which a plan takes scores as they are
+_MOST_IDLE = 0.9
 _FEW_VIDEOS = 12  # with so many to an action, the action marginal weighs double
 
 
@@ -44,7 +45,7 @@ def score(
 
 def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Array, Array]:
     """The log of the plan, and whether the solver failed."""
-    durations, listed = state.durations[video.actions] * video.listed, video.listed
+    durations, listed = _durations(state, video, scores), video.listed
     least = _SHORT_BOUT_STEPS * (video.actions != state.background)
     prior = jnp.maximum(durations / durations.sum() * video.length, least)
     prior = jnp.where(listed, prior / prior.sum(where=listed), 1)
@@ -53,13 +54,26 @@ def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Arr
     # The less was seen of each action, the more the sets must count against the prototypes.
     videos = state.survey.videos
     tau = config.tau[0], config.tau[1] * (1 + _FEW_VIDEOS * (videos > 0).sum() / videos.sum())
+    # The plan smooths less than alignment's does, since the chain smooths it again.
+    segment_steps = 2 / 3 * jnp.clip(state.bout_steps, 4, 24)
     solution = solve_temporal(
-        Evidence(scaled, video.mask, prior * listed, _SHORT_BOUT_STEPS),
+        Evidence(scaled, video.mask, prior * listed, segment_steps),
         config.smoothing,
         **config.solver_keywords | {"tau": tau, "grad": "envelope"},
         init=jax.nn.softmax(scores, where=listed) * video.mask[:, None] / video.length,
     )
     return jnp.maximum(solution.log_plan, -1e4), solution.status == Status.FAILED.value
+
+
+def _durations(state: State, video: Video, scores: Array) -> Array:
+    """The usual ones. But pauses have no usual length, so those that the scores show get room."""
+    durations = state.durations[video.actions] * video.listed
+    idle = video.listed & (video.actions == state.background)
+    winners = jnp.where(video.listed, scores, -jnp.inf).argmax(1)
+    share = jnp.minimum(idle[winners].mean(where=video.mask), _MOST_IDLE)
+    shown = share / (1 - share) * durations.sum(where=~idle)
+    trusted = idle & (state.round > 0) & ~state.background_on_trial
+    return jnp.maximum(durations, trusted * shown / 2)
 
 
 def phase_shares(state: State, video: Video, scores: Array) -> Array:

@@ -24,6 +24,7 @@ from usfgw_jax.transport.numerics import map_batch
 _TIED_ROUNDS = 0.6  # of all: phases that differed sooner would fix the first mistakes in place
 _PSEUDO_VIDEOS = 2  # where an action has the average length: they steady the rare ones
 _BONUS = 0.2
+_FIRST_BOUT_STEPS = 12
 
 
 class Statistics(NamedTuple):
@@ -66,9 +67,9 @@ def init(
     """No prototypes yet, and equal durations."""
     shape, zeros = (FOLDS, len(survey.videos), config.phases), partial(np.zeros, dtype=np.float32)
     prototypes = Prototypes(zeros((*shape, len(survey.descriptors))), zeros(shape))
-    durations = zeros(shape[1]) + 1
+    lengths = zeros(shape[1]) + 1, np.float32(_FIRST_BOUT_STEPS)
     return State(
-        np.int32(0), describer, survey, prototypes, durations, background, zeros(()), on_trial
+        np.int32(0), describer, survey, prototypes, *lengths, background, zeros(()), on_trial
     )
 
 
@@ -130,6 +131,7 @@ def update(config: Config, state: State, statistics: Statistics) -> State:
         round=state.round + 1,
         prototypes=prototypes,
         durations=(statistics.steps + pseudo_steps) / (survey.videos + _PSEUDO_VIDEOS),
+        bout_steps=statistics.bouts.action_steps,
         background_bonus=jnp.where(state.background_on_trial, 0, _bonus(state, statistics)),
     )
 

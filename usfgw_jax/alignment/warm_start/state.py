@@ -47,6 +47,7 @@ class State(NamedTuple):
     survey: Survey
     prototypes: Prototypes
     durations: Any  # [vocabulary] steps in a video that lists the action
+    bout_steps: Any  # the mean length of an action's bout
     background: Any  # its index in the vocabulary
     background_bonus: Any  # log odds
     background_on_trial: Any  # then it must do without a bonus

@@ -46,7 +46,7 @@ def spill(values: np.ndarray) -> View:
 
 
 def mapped(path: Path, dtype: np.dtype, offset: int, shape: tuple, order: _Order) -> np.ndarray:
-    with path.open("rb") as stream:
+    with path.open("rb", buffering=0) as stream:
         content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     return np.ndarray(shape, dtype, content, offset, order=order)
 
