@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+# Nearly all of the tests' time goes on compiling programs that run once. Those that the package
+# compiles for training and alignment state their own level, and are tested as users get them.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _ctrl_c_interrupts():

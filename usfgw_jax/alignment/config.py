@@ -121,7 +121,7 @@ class Config:
     jitter: float = 0.3
     batch_size: int = 16
     epochs: int = 8
-    min_steps: int = 1000
+    min_steps: int = 500
     learning_rate: float = 5e-3
     annealed: bool = True
     momentum: float = 0.9

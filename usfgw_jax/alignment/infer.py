@@ -177,7 +177,5 @@ def _evidence(model: AlignmentModel, query: Query) -> tuple[Evidence, Array]:
     scores += config.position_weight * jnp.log(bins @ priors.positions[actions].T)
     action_codes = jax.tree.map(lambda codes: codes[actions], vocabulary_codes)
     prior = priors.durations[actions] * listed
-    codes = frame_codes, action_codes
-    return Evidence(
-        below_best(scores, listed), mask, prior, priors.segment_steps, *codes
-    ), affinities
+    rest = priors.segment_steps, priors.weight, frame_codes, action_codes
+    return Evidence(below_best(scores, listed), mask, prior, *rest), affinities

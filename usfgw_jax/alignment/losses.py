@@ -77,7 +77,7 @@ def contrastive(video: EncodedVideo, config: Config) -> tuple[jax.Array, Solutio
 def _solve(video: EncodedVideo, codes: Codes, prior: jax.Array, config: Config) -> Solution:
     scores = log_affinities(config, video.frame_codes, codes)
     segment_steps = video.mask.sum() / (video.action_prior > 0).sum()
-    evidence = Evidence(scores, video.mask, prior, segment_steps, video.frame_codes, codes)
+    evidence = Evidence(scores, video.mask, prior, segment_steps, 1, video.frame_codes, codes)
     return solve_video(config, evidence)
 
 

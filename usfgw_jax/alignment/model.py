@@ -20,6 +20,7 @@ class Priors(NamedTuple):
     positions: Any  # [vocabulary, bins] odds of each part of a video
     seen_without_background: Any  # 1 or 0
     segment_steps: Any  # one number: the mean length of a segment
+    weight: Any = 1.0  # one number: how much the durations count
 
 
 @struct.dataclass

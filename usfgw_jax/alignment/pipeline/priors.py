@@ -8,6 +8,7 @@ from usfgw_jax.alignment.infer import position_bins
 from usfgw_jax.alignment.model import Priors
 from usfgw_jax.alignment.objective import Targets
 from usfgw_jax.alignment.pipeline.labels import Label, Labels
+from usfgw_jax.alignment.plans import prior_weight
 from usfgw_jax.data.segments import find_runs
 
 _BINS = 8
@@ -46,6 +47,7 @@ def _fit(labels: Labels, histograms: np.ndarray, segments: int | None = None) ->
         durations=(steps + smoothing) / (videos + _PSEUDO_VIDEOS),
         positions=(histograms / everywhere + smoothing) / (steps[:, None] + smoothing),
         seen_without_background=presence[~presence[:, labels.background]].any(0),
+        weight=prior_weight(videos) if segments else 1,
         segment_steps=steps.sum() / (segments or videos.sum()),
     )
     return Priors._make(np.asarray(prior, np.float32) for prior in priors)

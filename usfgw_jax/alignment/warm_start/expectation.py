@@ -6,7 +6,7 @@ from jax import Array
 
 from usfgw_jax.alignment.chain import WORST, posteriors
 from usfgw_jax.alignment.config import Config
-from usfgw_jax.alignment.plans import Evidence, below_best, solve_temporal
+from usfgw_jax.alignment.plans import Evidence, below_best, prior_weight, solve_temporal
 from usfgw_jax.alignment.warm_start.state import State, Video
 from usfgw_jax.transport.solution import Status
 
@@ -19,7 +19,6 @@ _FAINT_ODDS = 0.55
 _SHORTCUT, _BACKGROUND_SHORTCUT = 0.01, 0.3  # a pause may be a single step
 _SCORE_SCALE = 1.5  # the default `epsilon / (1 - beta)`, at which a plan takes scores as they are
 _MOST_IDLE = 0.9
-_FEW_VIDEOS = 12  # with so many to an action, the action marginal weighs double
 
 
 def score(
@@ -51,15 +50,13 @@ def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Arr
     prior = jnp.where(listed, prior / prior.sum(where=listed), 1)
     # The entropy is relative to the prior, which would count the durations a second time.
     scaled = _SCORE_SCALE * below_best(scores - jnp.log(prior), listed)
-    # The less was seen of each action, the more the sets must count against the prototypes.
-    videos = state.survey.videos
-    tau = config.tau[0], config.tau[1] * (1 + _FEW_VIDEOS * (videos > 0).sum() / videos.sum())
+    weight = prior_weight(state.survey.videos)
     # The plan smooths less than alignment's does, since the chain smooths it again.
     segment_steps = 2 / 3 * jnp.clip(state.bout_steps, 4, 24)
     solution = solve_temporal(
-        Evidence(scaled, video.mask, prior * listed, segment_steps),
-        config.smoothing,
-        **config.solver_keywords | {"tau": tau, "grad": "envelope"},
+        config,
+        Evidence(scaled, video.mask, prior * listed, segment_steps, weight),
+        grad="envelope",
         init=jax.nn.softmax(scores, where=listed) * video.mask[:, None] / video.length,
     )
     return jnp.maximum(solution.log_plan, -1e4), solution.status == Status.FAILED.value
