@@ -12,7 +12,7 @@ from usfgw_jax.cli.main import main
 from usfgw_jax.runtime.devices import compiler_options
 
 VOCABULARY = "background", *"abcdef", "new"
-QUICK = {"min_steps": 150, "warm_starts": 1, "warm_start_rounds": 6}
+QUICK = {"min_steps": 150}
 
 jit = partial(jax.jit, compiler_options=compiler_options())  # as the package compiles: sooner
 

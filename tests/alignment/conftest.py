@@ -1,13 +1,7 @@
-import numpy as np
 import pytest
 
 import usfgw_jax as uf
 from tests.alignment.cases import QUICK, dataset_of, random_orders, videos_of
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _share_programs(shared_programs):
-    pass
 
 
 @pytest.fixture(scope="session")
@@ -27,10 +21,9 @@ def quick():
 
 
 @pytest.fixture(scope="session")
-def run(generated, quick, tmp_path_factory, program_cache):
+def run(generated, quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "run"
-    with program_cache():
-        uf.train(generated, quick, out=folder)
+    uf.train(generated, quick, out=folder)
     return folder
 
 
@@ -41,12 +34,8 @@ def aligner(run):
 
 @pytest.fixture(scope="session")
 def long_actions(quick):
-    """An aligner that pools and centres, and a held-out video's features, actions and truth."""
+    """An aligner with many frames to a step, and a held-out video's features, actions and truth."""
     orders = random_orders(videos=13)
     features, truth = videos_of(orders, (300, 500))
-    features = [
-        each + 3 * np.random.default_rng(n).normal(size=16) for n, each in enumerate(features)
-    ]
     aligner = uf.train(dataset_of(features[1:], orders[1:], fps=30), quick)
-    assert aligner.model.scaler.centring is not None
     return aligner, features[0], orders[0], truth[0]

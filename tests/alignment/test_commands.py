@@ -71,7 +71,7 @@ def test_bad_input_is_named_with_status_2(run, generated, tmp_path, capsys):
 
 def test_real_recordings_are_labelled_well(real_data):
     folder = real_data / "hapt"
-    aligner = uf.train(folder, uf.Config(warm_starts=1, min_steps=300, epochs=0))
+    aligner = uf.train(folder, uf.Config(min_steps=150, epochs=0))
     results = aligner.align_videos(uf.open_dataset(folder, part="test").videos)
     labels = {name: result.labels for name, result in results.items()}
     assert uf.score(labels, uf.read_truth(folder, part="test"), "SIL").iou > 0.65

@@ -1,6 +1,7 @@
 """`uf.align`, under JAX's transformations."""
 
 import json
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +40,11 @@ def problem(aligner, videos):
 def strided(request):
     """An aligner with several frames to a step, with features and actions for it."""
     if request.param == "moments":
-        return request.getfixturevalue("long_actions")[:3]
+        aligner, *video = request.getfixturevalue("long_actions")[:3]
+        aligner, model = copy(aligner), aligner.model
+        centring = model.scaler._replace(centring=np.ones_like(model.scaler.mean))
+        aligner.model = model.replace(scaler=centring)
+        return aligner, *video
     video = json.loads((STORED / "expected.json").read_text())
     aligner = uf.load(STORED / "paper")
     aligner.model = aligner.model.replace(stride=3)

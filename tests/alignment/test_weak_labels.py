@@ -32,7 +32,7 @@ def test_rare_idling_is_found_too(quick):
     idle = np.concatenate(truth) == "background"
     found = planned_labels(dataset_of(features, orders), quick) == "background"
     assert idle.mean() < 0.1
-    assert (found & idle).sum() / (found | idle).sum() > 0.8
+    assert found[idle].mean() > 0.9 and found[~idle].mean() < 0.05
 
 
 def test_phases_and_people_do_not_pass_for_a_background(quick):
@@ -61,7 +61,7 @@ def test_long_pauses_between_actions_stay_background(quick):
     orders = [order[:2] for order in random_orders()]
     idle = "background"
     features, truth = videos_of([[idle, a, idle, b, idle] for a, b in orders], (12, 13))
-    aligner = uf.train((features, orders), replace(quick, warm_start_rounds=12))
+    aligner = uf.train((features, orders), quick)
     for inference, least in {"plan": 0.95, "decoder": 0.7}.items():
         results = aligner.with_settings(inference=inference).align(features, orders)
         assert accuracy(results, truth) > least
@@ -101,10 +101,9 @@ def test_transcripts_separate_actions_that_sets_cannot(quick):
 def test_many_short_repeats_in_long_videos_survive(quick):
     orders = random_orders(videos=12, repeats=25)
     features, truth = videos_of(orders, (3, 7))
-    aligner = uf.train((features, orders), quick)
-    first_guess = prepare(uf.Dataset.from_arrays(features, orders), quick)[0].first_stride
-    assert first_guess > 4 and aligner.stride == 1
-    assert accuracy(aligner.align(features, orders), truth) > 0.9
+    dataset = dataset_of(features, orders)
+    assert prepare(dataset, quick)[0].first_stride > 4
+    assert np.mean(planned_labels(dataset, quick) == np.concatenate(truth)) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -31,9 +31,6 @@ PAGE_OF_TEST = {f"test_{page.stem.lower().replace('-', '_')}": page for page in 
 COLOURS = {"pour milk": (240, 240, 220), "stir": (40, 60, 200), "cut bread": (190, 110, 30)}
 
 
-pytestmark = pytest.mark.usefixtures("shared_programs")
-
-
 @pytest.fixture
 def reader(request, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -189,7 +186,7 @@ def test_solver(reader):
 
 
 def test_method(reader, monkeypatch):
-    uf.generate_dataset("DATASET", videos=32, frames=50, noise=0.5)
+    uf.generate_dataset("DATASET", videos=64, noise=0.5)
     reader.run(1, training_flags=["--steps", "30"])
     assert uf.load("RUN").config == uf.Config.paper(min_steps=30, epochs=0)
 
@@ -201,6 +198,8 @@ def test_method(reader, monkeypatch):
     # Labels drawn at random from each video's set score about 0.25.
     assert uf.score(results, uf.read_truth("DATASET", part="test"), "background").mof > 0.5
 
+    shutil.rmtree("DATASET")
+    uf.generate_dataset("DATASET", videos=32, frames=50)
     uf.train("DATASET", uf.Config(min_steps=150), out="run")
     reader.run()
     loss, model, weights = (reader.names[name] for name in ("loss", "model", "weights"))

@@ -36,8 +36,6 @@ mine = videos[1:3] if jax.process_index() else videos[:1]
 print([aligner.align(v.features.read(), v.actions).labels.tolist() for v in mine], file=sys.stderr)
 """
 
-pytestmark = pytest.mark.usefixtures("shared_programs")
-
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
@@ -45,20 +43,14 @@ def dataset(tmp_path_factory):
     return generate_dataset(tmp_path_factory.mktemp("data"), videos=10, actions=4, frames=40)
 
 
-@pytest.fixture(scope="module")
-def start(shared_programs):
-    """Run a program in a process of its own."""
-
-    def start(program, *arguments, devices=1):
-        cache = {"JAX_COMPILATION_CACHE_DIR": shared_programs}
-        return launch("-c", program, *arguments, devices=devices, **cache)
-
-    return start
+def start(program, *arguments, devices=1):
+    return launch("-c", program, *arguments, devices=devices)
 
 
 @pytest.fixture(scope="module")
 def train(dataset):
-    return lambda out, *flags: ("train", dataset, "--out", out, "--steps", 20, *flags)
+    # At a looser `tol`, rounding decides where a solve stops, and so moves the plans by that much.
+    return lambda out, *flags: ("train", dataset, "--out", out, "--steps=20", "--tol=1e-5", *flags)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +62,7 @@ def default_run(train, tmp_path_factory):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_killed_command_resumes_to_the_same_bytes(
-    preset, start, train, tmp_path, capsys, caplog, monkeypatch
+    preset, train, tmp_path, capsys, caplog, monkeypatch
 ):
     monkeypatch.setattr(Task, "steps_per_dispatch", 1)  # as in the killed process: it sets a shape
     unbroken, killed = tmp_path / "unbroken", tmp_path / "killed"
@@ -84,14 +76,12 @@ def test_a_killed_command_resumes_to_the_same_bytes(
         assert (killed / name).read_bytes() == (unbroken / name).read_bytes()
 
 
-def test_two_hosts_of_two_devices_train_as_one_device(start, train, default_run, tmp_path):
+def test_two_hosts_of_two_devices_train_as_one_device(train, default_run, tmp_path):
     wait(*(start(COMMAND, *train(tmp_path, *flags), devices=2) for flags in two_hosts()))
     assert_same_model(load_model(tmp_path, "alignment"), load_model(default_run, "alignment"), 1e-4)
 
 
-def test_two_hosts_share_the_command_but_each_aligner_is_local(
-    start, dataset, default_run, tmp_path
-):
+def test_two_hosts_share_the_command_but_each_aligner_is_local(dataset, default_run, tmp_path):
     def align(out):
         return "align", default_run, dataset, "--part", "train", "--out", tmp_path / out
 

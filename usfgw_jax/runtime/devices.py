@@ -1,5 +1,6 @@
 """Examples spread over devices. Under `shard_map`, no device waits for another's solver loop."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -34,8 +35,9 @@ def compiler_options(*, runs_once: bool = False) -> dict[str, Any]:
     """For `jax.jit`, outside any trace. A small program that `runs_once` is not optimised."""
     if jax.default_backend() != "cpu":
         return DETERMINISTIC_ON_GPU if jax.default_backend() == "gpu" else {}
-    # On a CPU, compiling is much of a run, and the higher levels make no program faster.
-    return {"xla_backend_optimization_level": 0 if runs_once else 1}
+    # On a CPU, compiling is much of a run, and the highest level makes no program faster.
+    level = "xla_backend_optimization_level"
+    return {} if level in os.getenv("XLA_FLAGS", "") else {level: 0 if runs_once else 2}
 
 
 def whole_batch(tree: Any) -> Any:

@@ -73,8 +73,8 @@ def train(
         The trained aligner. Its `validation` says whether to trust it.
 
     Example:
-        >>> folder = uf.generate_dataset("generated", videos=32, frames=50)
-        >>> uf.train(folder, uf.Config(min_steps=150, warm_start_rounds=6)).stride
+        >>> folder = uf.generate_dataset("videos", videos=32, frames=50)
+        >>> uf.train(folder, uf.Config(min_steps=150)).stride
         1
     """
     config = config if isinstance(config, Config) else Config.preset(config)

@@ -28,9 +28,10 @@ def score(
     likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, video.actions)
     odds = state.survey.occurrences.log_odds(memberships, video.actions)
     idle = video.actions == state.background
-    # Noisy or few videos give faint odds, which still point the right way.
+    # Noisy or few videos give faint odds, which still point the right way. Times and orders point
+    # more surely, and must not be drowned.
     best = odds.max(1, where=video.listed & ~idle, initial=0).mean(where=video.mask)
-    odds /= jnp.clip(best / _FAINT_ODDS, 0.02, 1)
+    odds /= jnp.clip(best / _FAINT_ODDS, jnp.where(state.survey.guided_videos.any(), 1, 0.02), 1)
     # The background goes with every set, so it gets the steps that go with no action in particular.
     # But an action that is in every set has no odds either.
     videos = state.survey.videos
