@@ -7,7 +7,7 @@ import pytest
 
 
 def pytest_configure(config):
-    """Compiling is most of the tests' time. So all their processes share programs, unoptimised."""
+    """Compiling is most of the tests' time, so they share programs and optimise few."""
     if not hasattr(config, "workerinput"):
         programs = tempfile.TemporaryDirectory(prefix="usfgw-programs-")
         config.add_cleanup(programs.cleanup)

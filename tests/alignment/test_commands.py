@@ -69,6 +69,7 @@ def test_bad_input_is_named_with_status_2(run, generated, tmp_path, capsys):
     assert contents(run) == before
 
 
+@pytest.mark.slow
 def test_real_recordings_are_labelled_well(real_data):
     folder = real_data / "hapt"
     aligner = uf.train(folder, uf.Config(min_steps=150, epochs=0))

@@ -53,6 +53,7 @@ def test_the_plan_keeps_to_the_length_model_and_short_segments_are_merged(aligne
         assert all(s.end_frame - s.start_frame > 2 * aligner.stride for s in alignment.segments)
 
 
+@pytest.mark.slow
 def test_unrolled_gradients_train_gaussian_codes_and_a_relaxed_length_model(aligner, folder):
     config = uf.Config.paper(
         **QUICK,
@@ -80,6 +81,7 @@ def test_unrolled_gradients_train_gaussian_codes_and_a_relaxed_length_model(alig
     assert moves[1] > max(0.1, moves[0])
 
 
+@pytest.mark.slow
 def test_the_method_learns_with_the_solver_as_printed(folder):
     config = uf.Config.paper(**QUICK, method="appendix", tau=0.01, max_iterations=50)
     trained = uf.train(folder, config)

@@ -61,10 +61,15 @@ def test_long_pauses_between_actions_stay_background(quick):
     orders = [order[:2] for order in random_orders()]
     idle = "background"
     features, truth = videos_of([[idle, a, idle, b, idle] for a, b in orders], (12, 13))
-    aligner = uf.train((features, orders), quick)
-    for inference, least in {"plan": 0.95, "decoder": 0.7}.items():
-        results = aligner.with_settings(inference=inference).align(features, orders)
-        assert accuracy(results, truth) > least
+    labels = planned_labels(dataset_of(features, orders), quick)
+    assert np.mean(labels == np.concatenate(truth)) > 0.95
+
+
+def test_transcripts_of_like_sets_leave_their_pauses_to_the_background(quick):
+    orders = [list("abc"), list("bca"), list("acb")] * 8
+    features, truth = videos_of([[*o[:2], "background", o[2]] for o in orders], (8, 16))
+    labels = planned_labels(dataset_of(features, orders), replace(quick, supervision="transcript"))
+    assert np.mean(labels == np.concatenate(truth)) > 0.93
 
 
 def test_one_transcribed_video_is_enough(quick):

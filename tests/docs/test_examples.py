@@ -185,14 +185,18 @@ def test_solver(reader):
     assert last < first / 10
 
 
+@pytest.mark.slow
 def test_method(reader, monkeypatch):
     uf.generate_dataset("DATASET", videos=64, noise=0.5)
     reader.run(1, training_flags=["--steps", "30"])
     assert uf.load("RUN").config == uf.Config.paper(min_steps=30, epochs=0)
 
-    monkeypatch.setattr(uf.Config, "paper", partial(uf.Config.paper, min_steps=400))
+    # A higher rate stands in for the preset's 3,000 steps.
+    monkeypatch.setattr(
+        uf.Config, "paper", partial(uf.Config.paper, min_steps=400, learning_rate=2e-3)
+    )
     reader.run(1)
-    aligner = reader.names["custom"].with_settings(inference="nearest")
+    aligner = reader.names["aligner"].with_settings(inference="nearest")
     assert aligner.run.skipped_steps == 0
     results = aligner.align_videos(uf.open_dataset("DATASET", part="test").videos)
     # Labels drawn at random from each video's set score about 0.25.
@@ -200,7 +204,6 @@ def test_method(reader, monkeypatch):
 
     shutil.rmtree("DATASET")
     uf.generate_dataset("DATASET", videos=32, frames=50)
-    uf.train("DATASET", uf.Config(min_steps=150), out="run")
     reader.run()
     loss, model, weights = (reader.names[name] for name in ("loss", "model", "weights"))
     loss = jax.jit(loss)

@@ -83,6 +83,7 @@ def test_a_run_does_not_resume_with_other_captions(run, own_signs):
         uf.train_retrieval(own_signs, TINY, out=run, resume=True)
 
 
+@pytest.mark.slow
 def test_pretrained_text_features_with_gaussians_and_transport(tmp_path, monkeypatch):
     monkeypatch.setattr("usfgw_jax.retrieval.task._RESIDENT_VALUES", 0)  # read batch by batch
 
@@ -132,6 +133,7 @@ def test_the_command_that_began_a_stored_run_resumes_it(signs, tmp_path):
     assert (config.batch_size, config.transport, config.frame_window) == (32, "tokens", 0)
 
 
+@pytest.mark.slow
 def test_the_paper_preset_learns_and_takes_other_flags(signs, tmp_path):
     flags = "--preset paper --steps 150 --batch-size 16 --width 16 --layers 0 --code-size 16"
     assert main(["retrieval", "train", str(signs), "--out", str(tmp_path), *flags.split()]) == 0

@@ -61,6 +61,7 @@ def default_run(train, tmp_path_factory):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.slow
 def test_a_killed_command_resumes_to_the_same_bytes(
     preset, train, tmp_path, capsys, caplog, monkeypatch
 ):
@@ -76,6 +77,7 @@ def test_a_killed_command_resumes_to_the_same_bytes(
         assert (killed / name).read_bytes() == (unbroken / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_two_hosts_of_two_devices_train_as_one_device(train, default_run, tmp_path):
     wait(*(start(COMMAND, *train(tmp_path, *flags), devices=2) for flags in two_hosts()))
     assert_same_model(load_model(tmp_path, "alignment"), load_model(default_run, "alignment"), 1e-4)

@@ -1,6 +1,5 @@
 """Examples spread over devices. Under `shard_map`, no device waits for another's solver loop."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
@@ -31,13 +30,11 @@ def shard(
     return jax.shard_map(precise, mesh=mesh, in_specs=inputs, out_specs=output, check_vma=False)
 
 
-def compiler_options(*, runs_once: bool = False) -> dict[str, Any]:
-    """For `jax.jit`, outside any trace. A small program that `runs_once` is not optimised."""
+def compiler_options(cpu_level: int | None = None) -> dict[str, Any]:
+    """For `jax.jit`, outside any trace. A lower level of optimisation compiles sooner."""
     if jax.default_backend() != "cpu":
         return DETERMINISTIC_ON_GPU if jax.default_backend() == "gpu" else {}
-    # On a CPU, compiling is much of a run, and the highest level makes no program faster.
-    level = "xla_backend_optimization_level"
-    return {} if level in os.getenv("XLA_FLAGS", "") else {level: 0 if runs_once else 2}
+    return {} if cpu_level is None else {"xla_backend_optimization_level": cpu_level}
 
 
 def whole_batch(tree: Any) -> Any:

@@ -56,7 +56,7 @@ def build_steps(task: Task, mesh: Mesh) -> Any:
         return jax.lax.fori_loop(0, count, advance, (learner, log))
 
     sharded = shard(steps, mesh, (COPIED, COPIED, SPLIT), COPIED)
-    return jax.jit(sharded, donate_argnums=0, compiler_options=compiler_options())
+    return jax.jit(sharded, donate_argnums=0, compiler_options=compiler_options(cpu_level=2))
 
 
 def _step(

@@ -52,7 +52,7 @@ class Trainer:
         else:
             params, self._state, rows = to_host(origin)
             optimizer = StorableOptimizer(task.optimizer, params)
-            moments = jax.jit(optimizer.init, compiler_options=compiler_options(runs_once=True))(
+            moments = jax.jit(optimizer.init, compiler_options=compiler_options(cpu_level=0))(
                 params
             )
             self.step, counts = 0, {}

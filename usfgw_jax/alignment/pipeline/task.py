@@ -56,7 +56,7 @@ class AlignmentTask(Task):
         self._init = jax.jit(
             lambda channels, seed: network(channels).init(seed),
             static_argnums=0,
-            compiler_options=compiler_options(runs_once=True),
+            compiler_options=compiler_options(cpu_level=0),
         )
         self.set_size = -(-(max(len(label.actions) for label in labels.videos) + 1) // 4) * 4
         self._read: Steps | None = None

@@ -145,7 +145,7 @@ def stand_in(labels: Labels, steps: Steps) -> Arrays:
 def _likeliest(shares: np.ndarray, actions: np.ndarray) -> Targets:
     best = np.argsort(-shares, axis=1)[:, :_KEPT_ACTIONS]
     weights = np.take_along_axis(shares, best, axis=1)
-    weights = (weights / weights.sum(1, keepdims=True)).astype(np.float16)
+    weights = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
     size = len(shares), _KEPT_ACTIONS
     return Targets(pad(actions[best].astype(np.int32), *size), pad(weights, *size))
 

@@ -10,6 +10,7 @@ from jax import Array
 from usfgw_jax.alignment.warm_start.state import Video
 
 _LEAST_MARGIN = 0.006  # of the actions' total
+_BLUR_STEPS, _BLUR_SHARE = 3, 0.15
 _CLEAR_MARGIN = 8.0
 _LEAST_PLAINNESS = 1.25
 _LEAST_LEAD = 1.2
@@ -64,7 +65,8 @@ class Bouts(NamedTuple):
         the way into and out of every action is regular in length, barely told from the actions,
         and shorter than they are. Real pauses are not all three.
         """
-        if not self.margins[0] > _LEAST_MARGIN * abs(self.margins[1]):
+        brief = self.steps[0] < min(_BLUR_STEPS * self.count[0], _BLUR_SHARE * self.steps.sum())
+        if brief or not self.margins[0] > _LEAST_MARGIN * abs(self.margins[1]):
             return False
         idle, busy = self.margins / np.maximum(self.contested_steps, 1)
         relative_variance = self.squared_lengths[0] * self.count[0] / self.steps[0] ** 2 - 1

@@ -15,6 +15,7 @@ _BOUT_STEPS = 16
 _SHORT_BOUT_STEPS = 8
 _FIRST_WEIGHT = 2.4  # of the occurrence odds, while there are no prototypes
 _BACKGROUND_ODDS = 0.5
+_ALIKE_HANDICAP = 1.5
 _FAINT_ODDS = 0.55
 _SHORTCUT, _BACKGROUND_SHORTCUT = 0.01, 0.3  # a pause may be a single step
 _SCORE_SCALE = 1.5  # the default `epsilon / (1 - beta)`, at which a plan takes scores as they are
@@ -37,6 +38,9 @@ def score(
     videos = state.survey.videos
     rarest = (videos[video.actions] / videos.max()).min(where=video.listed & ~idle, initial=1)
     odds = jnp.where(idle, _BACKGROUND_ODDS * (1 - rarest**4), odds)
+    # If all are, a background on trial must not pass by taking an action's place.
+    unguarded = (rarest == 1) & state.background_on_trial & ~video.chain.ordered
+    odds -= _ALIKE_HANDICAP * (idle & unguarded)
     weight = jnp.where(state.round == 0, _FIRST_WEIGHT, config.occurrence_weight)
     scores = weight * odds + idle * state.background_bonus
     scores += jnp.where(video.allowed > 0, 0, WORST)
