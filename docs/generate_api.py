@@ -44,7 +44,7 @@ in `~/.cache/usfgw`, or under `XDG_CACHE_HOME` if that is set. It may be deleted
 def reference() -> str:
     """The whole page."""
     topics: dict[str, list[str]] = {topic: [] for topic in _TOPICS}
-    for name in sorted(uf.__all__, key=lambda name: (name[0].isupper(), name)):
+    for name in sorted(vars(uf)["__all__"], key=lambda name: (name[0].isupper(), name)):
         package = getattr(uf, name).__module__.split(".")[1]
         [topic] = (topic for topic, packages in _TOPICS.items() if package in packages)
         topics[topic].append(name)

@@ -35,6 +35,8 @@ def main(
         out: The folder for the CSV file.
     """
     # These import JAX, which must come after the choice of a compilation cache.
+    import jax
+
     from experiments.accuracy.clips import Corpus
     from experiments.accuracy.tables import TABLES, TIMED_SHARES
     from experiments.trials import write_csv
@@ -47,6 +49,7 @@ def main(
         if not any(words in name for words in rows):
             continue
         found = [[variant.measure(c, seed, part) for seed in range(seeds)] for c in corpora]
+        jax.clear_caches()  # each kernel takes some of the few memory maps that Linux allows
         means = [[np.mean([t[key] for t in own]) for key in variant.shown] for own in found]
         _print_row(name, [" / ".join(f"{mean:.1f}" for mean in cell) for cell in means])
         ious[name] = np.array([[trial["iou"] for trial in own] for own in found])

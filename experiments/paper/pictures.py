@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -47,7 +48,7 @@ def figure5(study: StudyFlags, videos: tuple[str, ...] = ()) -> None:
     for subject, aligner, video in _examples(study, videos):
         alignment = aligner.align_videos([video])[video.name]
         actions, steps = alignment.actions, find_runs(alignment.sampling.step_of_frame)
-        middles = sum(steps) // 2
+        middles = np.sum(steps, axis=0) // 2
         truth = subject.benchmark.truth[video.name].take(middles, mode="clip")
         shares = alignment.step_plan / alignment.step_plan.sum(1, keepdims=True)
         rows = [
@@ -83,7 +84,8 @@ def _examples(study: Study, names: tuple[str, ...]) -> Iterator[tuple[Subject, A
 def _kernels(aligner: Aligner, video: Video, alignment: Alignment) -> tuple[np.ndarray, np.ndarray]:
     model, config = aligner.model, aligner.config
     steps = read_steps(video.features, alignment.sampling, model.scaler, config.pooling)
-    frames = as_points(model.network.encode_frames(model.params, steps, np.ones(len(steps), bool)))
+    real = jnp.ones(len(steps), bool)
+    frames = as_points(model.network.encode_frames(model.params, jnp.asarray(steps), real))
     columns = np.array([aligner.vocabulary.index(name) for name in alignment.actions])
     actions = as_points(model.network.encode_vocabulary(model.params))[columns]
     drawn = frames[:: -(-len(frames) // _MOST_DRAWN_STEPS)]

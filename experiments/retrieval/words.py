@@ -60,7 +60,7 @@ def judge(
         true = np.array([span.word in normalise(label).split() for label in labels])
         both = true[span.start : span.end].sum()
         either = true.sum() + span.end - span.start - both
-        yield true[(span.start + span.end) // 2], both / either, true.mean()
+        yield float(true[(span.start + span.end) // 2]), both / either, true.mean()
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def draw_fused(rng: np.random.Generator, space: str, largest: int) -> Objective:
     """Two spaces of like size: balanced, semi-relaxed or unbalanced, with entropy or without."""
     sizes = rng.integers(largest // 4, largest + 1, 2)
     sizes = sizes if rng.random() < 0.5 else sizes[[0, 0]]
-    (x, structure_x), (y, structure_y) = (draw_space(rng, space, size) for size in sizes)
+    (x, structure_x), (y, structure_y) = (draw_space(rng, space, size) for size in sizes.tolist())
     scale, cost = 10 ** rng.uniform(-2, 2), cdist(x, y, "sqeuclidean")
     matrices = scale * cost / cost.max(), scale**0.5 * structure_x, scale**0.5 * structure_y
     kernels: Any = tuple(matrix.astype("f") for matrix in matrices)

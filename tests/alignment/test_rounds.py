@@ -1,5 +1,6 @@
 """The warm start as pure functions, and what its driver asks of a device."""
 
+import gc
 from collections import Counter
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 
+import usfgw_jax as uf
 from tests.alignment.cases import VOCABULARY, dataset_of, jit, random_orders, videos_of, warm_start
 from usfgw_jax.alignment.pipeline.labels import Label
 from usfgw_jax.alignment.pipeline.train import prepare
@@ -87,6 +89,16 @@ def test_the_solvers_settings_change_what_training_aims_at_and_compile_nothing(
         after = warm_start(dataset, replace(quick, **change))["targets"]["weights"]
     assert abs(after - before).max() > 0.05
     assert "Compiling" not in caplog.text
+
+
+def test_a_sweep_of_seeds_keeps_no_further_programs(generated, quick, videos):
+    def programs_after(aligner):
+        aligner.align_videos(videos)
+        gc.collect()
+        return len(jax.devices()[0].client.live_executables())
+
+    before = programs_after(uf.train(generated, quick))
+    assert programs_after(uf.train(generated, replace(quick, seed=1))) <= before
 
 
 def test_a_round_makes_as_many_dispatches_and_transfers_for_many_videos_as_for_one(quick, tmp_path):

@@ -68,7 +68,7 @@ def test_occurrence_odds_compare_the_other_videos_with_and_without_an_action():
         for word in words[0]
         for has in presence[1:, listed].T
     ]
-    counts = Occurrences.count(memberships, presence.astype(float))
+    counts = Occurrences.tally(memberships, presence.astype(float))
     found = jit(Occurrences.log_odds)(counts, memberships[0], listed)
     np.testing.assert_allclose(found.ravel(), np.log(odds), atol=1e-5)
 

@@ -1,7 +1,7 @@
 """Every setting of training and alignment. A preset is one value of `Config`."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Literal, Self, get_args, get_origin
 
@@ -214,6 +214,10 @@ _OF_WARM_START = (
     *("has_background", "warm_starts", "phases", "fourier_features", "likelihood_weight"),
     "occurrence_weight",
 )
+_OF_SCHEDULE = (
+    *("seed", "jitter", "batch_size", "epochs", "min_steps", "learning_rate", "annealed"),
+    *("momentum", "weight_decay"),
+)
 _POSITIVE = {
     *("stride", "rate", "components", "hidden_sizes", "action_sizes", "latent_size", "bandwidth"),
     *("smoothing", "warm_starts", "phases", "window", "batch_size", "learning_rate"),
@@ -240,6 +244,11 @@ def idle_settings(settings: dict[str, Any]) -> dict[str, str]:
         if isinstance(value := settings[name], int | float)
         and value not in (getattr(Config, name), _PAPER.get(name))
     }
+
+
+def without_schedule(config: Config) -> Config:
+    """For programs that the optimiser plays no part in, so that a sweep compiles them once."""
+    return replace(config, **{name: getattr(Config, name) for name in _OF_SCHEDULE})
 
 
 def without_idle(settings: dict[str, Any]) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def _draw_order(random: np.random.Generator, actions: int) -> np.ndarray:
     if random.random() < 0.25:
         steps.append(steps[0])
     order = [0]
-    for step in steps:
+    for step in map(int, steps):
         order += [step, 0] if random.random() < 0.4 else [step]
     return np.array(order)
 

@@ -1,15 +1,21 @@
 """Frame labels as small integers, which are quick to compare and count."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from usfgw_jax.data.arguments import require_by_video
 from usfgw_jax.errors import InputError
 
+
+class Labelled(Protocol):
+    @property
+    def labels(self) -> np.ndarray: ...
+
+
 Labels = np.ndarray | Sequence[Any]  # one action a frame, by name or by number
-LabelsByVideo = Mapping[str, Labels]
+LabelsByVideo = Mapping[str, Labels | Labelled]
 
 BACKGROUND_ID = 0
 
@@ -58,7 +64,7 @@ def _require_one_kind(actions: set[Any]) -> None:
             )
 
 
-def _encode(videos: LabelsByVideo, actions: Sequence[Any]) -> dict[str, np.ndarray]:
+def _encode(videos: Mapping[str, Labels], actions: Sequence[Any]) -> dict[str, np.ndarray]:
     ids = {action: index for index, action in enumerate(actions)}
     return {
         video: np.fromiter(map(ids.__getitem__, labels), np.int32, len(labels))

@@ -130,9 +130,9 @@ def tally_video(predicted: np.ndarray, true: np.ndarray) -> Tally:
     true_count = len(true_runs.actions)
     return Tally(
         frames=len(true),
-        correct_frames=in_both.sum(),
-        action_frames=len(true) - in_truth[BACKGROUND_ID],
-        correct_action_frames=in_both.sum() - in_both[BACKGROUND_ID],
+        correct_frames=int(in_both.sum()),
+        action_frames=len(true) - int(in_truth[BACKGROUND_ID]),
+        correct_action_frames=int(in_both.sum() - in_both[BACKGROUND_ID]),
         iou=_mean(in_both[present] / (in_prediction + in_truth - in_both)[present]),
         iod=_mean(in_both[present] / np.maximum(in_prediction, 1)[present]),
         segment_iou=ratio(overlaps.iou[_best(overlaps.iou, overlaps.true)].sum(), true_count),

@@ -83,7 +83,7 @@ class Retriever:
     def with_bank(cls, embedder: Embedder, training: Sequence[CaptionedVideo]) -> "Retriever":
         """With a random sample of the training pairs as its banks."""
         order = np.random.default_rng(embedder.config.seed).permutation(len(training))
-        videos = [training[index] for index in order[: embedder.config.bank_size]]
+        videos = [training[index] for index in order[: embedder.config.bank_size].tolist()]
         features = [video.features for video in videos]
         # Sentences of like length share a block, which then needs little padding.
         by_length = sorted(videos, key=lambda video: len(video.text))

@@ -91,7 +91,9 @@ class RetrievalTask(Task):
         is_chosen = recall >= best - standard_error
         chosen = params if is_chosen else state["chosen"]
         log = {f"validation_{name}": value for name, value in metrics.items()}
-        return {"chosen": chosen, "best_recall": np.float32(best)}, log | {"chosen": is_chosen}
+        return {"chosen": chosen, "best_recall": np.float32(best)}, log | {
+            "chosen": bool(is_chosen)
+        }
 
     def finish(self, variables: Variables) -> Arrays:
         return self._retriever(variables.state["chosen"]).to_arrays()

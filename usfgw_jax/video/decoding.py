@@ -55,7 +55,7 @@ def _sample(
     if not isinstance(stream, av.VideoStream) or Disposition.attached_pic in stream.disposition:
         raise InputError(f"{path}: it has no video track")
     stream.codec_context.thread_type = "AUTO"
-    pixel_shape = stream.sample_aspect_ratio or Fraction(1)
+    pixel_shape = as_fraction(stream.sample_aspect_ratio or 1)
     expected = round(_seconds(container.duration) * fps) or None
     taken = 0
     with tqdm(total=expected, desc=path.name, unit="frame", leave=False, disable=None) as progress:
@@ -71,12 +71,16 @@ def _sample(
         yield _upright(frame, pixel_shape), 1
 
 
+def as_fraction(ratio: av.AVRational | int) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 def _frames_until(
     container: InputContainer, stream: av.VideoStream, path: Path
 ) -> Iterator[tuple[av.VideoFrame, Fraction]]:
     """Each frame, with the time on a player's clock at which it leaves the screen."""
     origin, tick = clock_origin(container), stream.time_base or Fraction(0)
-    usual_length = 1 / Fraction(stream.guessed_rate or 25)
+    usual_length = 1 / as_fraction(stream.guessed_rate or 25)
     # AVI stores no presentation times, and FFmpeg's guesses are out of order for H.264.
     in_decoding_time = container.format.name == "avi"
     may_jump = container.format.name in _JUMPING_FORMATS

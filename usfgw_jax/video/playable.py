@@ -11,7 +11,7 @@ from av.container import InputContainer, OutputContainer
 
 from usfgw_jax.errors import InputError
 from usfgw_jax.files import atomic_path
-from usfgw_jax.video.decoding import clock_origin, open_video, sample_pictures
+from usfgw_jax.video.decoding import as_fraction, clock_origin, open_video, sample_pictures
 
 # By suffix, the picture and sound codecs that all current browsers play in that container.
 _MP4 = {"h264"}, {"aac", "mp3", "mp3float"}
@@ -53,7 +53,8 @@ def write_playable_copy(source: Path, target: Path) -> None:
 def _transcode(source: Path, original: InputContainer, target: Path) -> None:
     with av.open(str(target.absolute()), "w", options={"movflags": "faststart"}) as copy:
         best = original.streams.best("video")
-        rate = min(Fraction((best and best.guessed_rate) or 25), Fraction(_HIGHEST_RATE))
+        guessed = isinstance(best, av.VideoStream) and best.guessed_rate
+        rate = min(as_fraction(guessed or 25), Fraction(_HIGHEST_RATE))
         rate = rate.limit_denominator(1001)
         pictures = sample_pictures(source, float(rate))
         first = next(pictures)

@@ -13,7 +13,13 @@ import jax
 import numpy as np
 
 from usfgw_jax.alignment import infer
-from usfgw_jax.alignment.config import ALIGNING_SETTINGS, Config, Given, without_idle
+from usfgw_jax.alignment.config import (
+    ALIGNING_SETTINGS,
+    Config,
+    Given,
+    without_idle,
+    without_schedule,
+)
 from usfgw_jax.alignment.infer import Labelling, Query
 from usfgw_jax.alignment.model import AlignmentModel, Priors
 from usfgw_jax.alignment.network import Network
@@ -281,7 +287,7 @@ class Aligner:
         ]
         return map_ragged(
             function,
-            self.model,
+            replace(self.model, config=without_schedule(self.model.config)),
             sizes,
             load,
             lambda index, result: finish(index, samplings[index], result),

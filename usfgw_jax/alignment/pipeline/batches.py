@@ -66,7 +66,7 @@ class Batches:
 
     def _group(self) -> Iterator[tuple[int, tuple[list[int], int, int]]]:
         """Each shape's numbered batches: videos, size and length. A host with none gets filler."""
-        lengths = self.steps.lengths
+        lengths = self.steps.lengths.tolist()
         options = [np.array(bucket_sizes(lengths, count, multiple=16)) for count in (1, 2, 3, 4)]
         padded = min(options, key=lambda x: x.sum() + _PADDING_PER_SHAPE * len(set(x)))
         on_cpu = self.mesh.devices[0].platform == "cpu"

@@ -51,7 +51,9 @@ def fit_scaler(dataset: Dataset, labels: Labels, stride: int, config: Config) ->
     scaler = Scaler.fit(steps)
     scaler.warn_of_constants()
     if centre is None:
-        centre = _videos_differ_by_themselves(list(map(scaler, samples)), labels.presence[sampled])
+        centre = _videos_differ_by_themselves(
+            [scaler(x) for x in samples], labels.presence[sampled]
+        )
     if centre:
         steps = np.concatenate([own - own.mean(0) + scaler.mean for own in samples])
     final = Scaler.fit(steps, config.components if width > LEADING_CHANNELS else None)

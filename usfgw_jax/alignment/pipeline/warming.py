@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401 - JAX would load its BLAS only after training has limited the threads
 from tqdm import tqdm
 
-from usfgw_jax.alignment.config import Config
+from usfgw_jax.alignment.config import Config, without_schedule
 from usfgw_jax.alignment.objective import Targets
 from usfgw_jax.alignment.pipeline.batches import Batches
 from usfgw_jax.alignment.pipeline.labels import Labels
@@ -61,7 +61,7 @@ class WarmStart:
                 yield progress
 
     def _trial(self, progress: Arrays) -> Iterator[Arrays]:
-        config, steps = self.config, self.steps_at(int(progress["stride"]))
+        config, steps = without_schedule(self.config), self.steps_at(int(progress["stride"]))
         labels = self.labels.with_background() if progress["offered"] else self.labels
         batches = Batches(steps, labels, step_weights(labels, steps))
         state = self._first_state(batches, progress)
@@ -115,7 +115,7 @@ class WarmStart:
         steps, done, mine = batches.steps, int(progress["starts"]), {}
         for index, plan in plans.items():
             actions = batches.labels.videos[index].actions
-            shares = plan.shares[: steps.lengths[index], : len(actions)]
+            shares = np.asarray(plan.shares)[: steps.lengths[index], : len(actions)]
             if done:
                 rows = slice(*steps.offsets[index : index + 2])
                 before = Targets(*(progress["targets"][name][rows] for name in Targets._fields))

@@ -1,6 +1,6 @@
 """Fixed descriptors of each step, rich enough for a linear classifier to tell actions apart."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +29,7 @@ def local_statistics(steps: Array, length: Array | int, channels: int) -> Array:
     squares = leading**2 + (STILL**2 * jnp.expm1(2 * within) if within.size else 0)
     times = jnp.arange(-_OFFSETS[-1], len(steps) + _OFFSETS[-1]).clip(0, length - 1)
 
-    def filtered(values: Array, taps: np.ndarray) -> Array:
+    def filtered(values: Array, taps: np.ndarray) -> Any:
         values = values[times]
         return sum(tap * values[at : at + len(steps)] for at, tap in enumerate(taps.tolist()))
 

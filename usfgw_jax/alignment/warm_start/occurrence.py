@@ -21,7 +21,7 @@ class Occurrences(NamedTuple):
     present: Array  # [vocabulary, codewords], in the videos that list each action
 
     @classmethod
-    def count(cls, memberships: Array, presence: Array) -> "Occurrences":
+    def tally(cls, memberships: Array, presence: Array) -> "Occurrences":
         """From `[videos, steps, codewords]`, zero on padding, and `[videos, vocabulary]` sets."""
         counts = memberships.sum(1)
         return cls(counts.sum(0), presence.T @ counts)

@@ -4,7 +4,7 @@ The videos are dealt into folds, and each fold gets the prototypes of all the ot
 cannot confirm its own mistakes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -19,8 +19,8 @@ _CORRELATED_STEPS = 20  # this many steps of an action are worth one independent
 class Prototypes(NamedTuple):
     """Log likelihoods, up to a number for each step: `descriptors @ weights + offsets`."""
 
-    weights: Array  # [folds, vocabulary, phases, descriptors]
-    offsets: Array  # [folds, vocabulary, phases]
+    weights: Any  # [folds, vocabulary, phases, descriptors]
+    offsets: Any  # [folds, vocabulary, phases]
 
     @classmethod
     def fit(

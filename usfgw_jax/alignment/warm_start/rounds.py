@@ -57,7 +57,7 @@ def survey(describer: Describer, batch: Video, vocabulary_size: int) -> Survey:
         products=jnp.einsum("btd,bte->de", weighted, descriptors),
         videos=presence.sum(0),
         guided_videos=(batch.chain.ordered | (batch.allowed < 1).any((1, 2))) @ presence,
-        occurrences=Occurrences.count(memberships, presence),
+        occurrences=Occurrences.tally(memberships, presence),
     )
 
 
@@ -137,7 +137,7 @@ def update(config: Config, state: State, statistics: Statistics) -> State:
 
 
 def _describe(describer: Describer, batch: Video) -> tuple[Array, Array]:
-    descriptors, memberships = jax.vmap(describer)(batch.steps, batch.length)
+    descriptors, memberships = jax.vmap(describer.__call__)(batch.steps, batch.length)
     return descriptors, memberships * (batch.weights > 0)[..., None]
 
 
