@@ -10,7 +10,6 @@ import numpy as np
 import usfgw_jax as uf
 from experiments.accuracy.clips import Change, Clip, Corpus, stamped, timed
 from usfgw_jax.alignment.config import Given
-from usfgw_jax.evaluation.report.ordering import least_confident_first
 
 Settings = tuple[tuple[str, Any], ...]
 
@@ -72,16 +71,10 @@ def _train(corpus: Corpus, training: Training, seed: int) -> tuple[Corpus, uf.Al
 
 def _least_confident_first(corpus: Corpus, aligner: uf.Aligner) -> list[Clip]:
     results = aligner.align_videos(corpus.dataset(corpus.train).videos)
-    confidences = {
-        name: np.concatenate(
-            [np.full(s.end_frame - s.start_frame, s.confidence) for s in r.segments]
-        )
-        for name, r in results.items()
-    }
-    order = least_confident_first(
-        uf.Comparison(results, {}, corpus.background, confidences=confidences)
+    return sorted(
+        corpus.train,
+        key=lambda clip: np.mean([s.confidence or 0 for s in results[clip.name].segments]),
     )
-    return sorted(corpus.train, key=lambda clip: order.index(clip.name))
 
 
 def _of_segments(

@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 import usfgw_jax as uf
 from tests.evaluation.report.browsing import SEGMENTS, at, picture_of, segments, write_truth
 from usfgw_jax.data.segments import Segment
-from usfgw_jax.evaluation.report.ordering import least_confident_first
 from usfgw_jax.evaluation.verdict import describe_validation
 
 
@@ -56,9 +55,9 @@ def test_without_truth_it_shows_confidence_and_time_budgets(page, open_report):
     open_report({"a": SEGMENTS, "b": doubted})
     expect(page.locator("#coverage")).to_have_text("2 videos, with no truth to score against.")
     expect(page.locator("#scores, #confusion, .truth, #verdict")).to_have_count(0)
-    expect(page.locator(".card h3")).to_have_text(["b", "a"])
+    expect(page.locator(".card h3")).to_have_text(["a", "b"])
     assert cells(page.locator("#actions tbody tr").first) == ["cut", "2", "12", "2.4", "36.4"]
-    page.locator(".labels").first.click()
+    page.locator(".labels").last.click()
     assert cells(page.locator("#totals")) == ["cut", "2", "12", "2.4", "SIL", "1", "1", "0.2"]
 
 
@@ -70,14 +69,6 @@ def test_the_runs_verdict_and_vocabulary_reach_the_page(page, open_report):
     expect(page.locator("#verdict.alarm")).to_have_text(describe_validation(validation))
     assert cells(page.locator("#actions tr", has_text="pour"))[-2:] == ["30.0", "25.0"]
     expect(page.locator("#label option")).to_have_text(vocabulary)
-
-
-def test_a_short_doubted_segment_counts_as_much_as_a_long_one():
-    labels = ["cut"] * 9 + ["stir"]
-    confidences = {"even": np.full(10, 0.7), "uneven": np.array([0.9] * 9 + [0.1])}
-    predictions = dict.fromkeys(["unknown", "even", "uneven"], labels)
-    comparison = uf.Comparison(predictions, {}, "SIL", confidences=confidences)
-    assert least_confident_first(comparison) == ["uneven", "even", "unknown"]
 
 
 def test_actions_match_exactly_and_names_loosely_also_after_back(page, open_report):

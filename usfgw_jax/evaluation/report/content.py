@@ -27,14 +27,13 @@ def page_content(comparison: Comparison, playback: Playback) -> dict[str, Any]:
         for name, colour in zip(ids.actions + spare, action_colours(ids, len(spare)), strict=True)
     ]
     validation = comparison.validation
-    unscored_title = "Least confident videos" if comparison.confidences else "First videos"
     return {
         "title": comparison.title,
         "coverage": summary.describe_coverage(comparison),
         "incomplete": scored and comparison.unpredicted,
         "validation": validation,
         "verdict": validation and describe_validation(validation),
-        "first_title": "Worst videos" if scored else unscored_title,
+        "first_title": "Worst videos" if scored else "First videos",
         "actions": actions,
         "scores": summary.score_rows(comparison) if scored else None,
         "action_rows": breakdown.action_rows(comparison),

@@ -16,7 +16,7 @@ export const trackOf = (rows) =>
 
 const named = (rows) => trackOf(rows.map(([id, ...rest]) => [actions[id], ...rest]));
 
-/** In the order in which they are worth a look. `labels` are the predictions as edited. */
+/** The worst first, where there is truth. `labels` are the predictions as edited. */
 export const videos = data.videos.map((video) => {
   const predicted = named(video.predicted);
   const truth = video.truth && named(video.truth);
