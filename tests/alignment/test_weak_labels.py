@@ -111,6 +111,15 @@ def test_many_short_repeats_in_long_videos_survive(quick):
     assert np.mean(planned_labels(dataset, quick) == np.concatenate(truth)) > 0.9
 
 
+def test_features_that_show_nothing_at_any_stride_keep_the_first(quick):
+    orders = random_orders(videos=12, repeats=25)
+    rng = np.random.default_rng(0)
+    noise = [rng.normal(size=each.shape) for each in videos_of(orders, (3, 7))[0]]
+    task = prepare(dataset_of(noise, orders), quick)[0]
+    strides = [int(state["stride"]) for state in task.prepare(None)]
+    assert min(strides) < strides[-1] == task.first_stride
+
+
 @pytest.mark.parametrize(
     ("sets", "warning"),
     [

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 _SAMPLED_WINDOWS = 1024
 _KEPT_ACTIONS = 3
 _TELLING_VIDEOS = 3  # so many that are timed throughout, with no pause, show that there is none
+_CHEAP_STEPS = 30_000  # of more, a trial on mere suspicion would be most of the training time
 _REPEATED = 1.5  # bouts to a listed action
 # Steps to a bout that are too few, and that are enough. Where actions repeat, steps that are too
 # long also merge bouts, which then seem longer than they are.
@@ -55,7 +56,7 @@ class WarmStart:
         if not settled and sum(label.wholly_timed for label in labels.videos) >= _TELLING_VIDEOS:
             settled, offered = True, False
         first = {"stride": stride, "offered": offered, "settled": settled, "starts": 0}
-        progress = saved or jax.tree.map(np.asarray, first)
+        progress = saved or jax.tree.map(np.asarray, first | {"blurred_stride": 0})
         while progress["starts"] < config.warm_starts:
             for progress in self._trial(progress):  # noqa: B020
                 yield progress
@@ -102,8 +103,12 @@ class WarmStart:
         free = config.stride is None and config.rate is None and config.window
         listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
         few, enough = _BOUT_STEPS[bool(bouts.count[1] > _REPEATED * listed)]
-        if free and stride > 1 and bouts.are_blurred:
-            return {"stride": np.asarray(max(1, stride // 3))}
+        # Weak features are blurred at any stride, so a shorter one is tried only once.
+        if bouts.are_blurred and progress["blurred_stride"] > stride:
+            return {"stride": progress["blurred_stride"]}
+        untried = not progress["blurred_stride"] and bouts.steps.sum() < _CHEAP_STEPS
+        if free and stride > 1 and bouts.are_blurred and untried:
+            return {"stride": np.asarray(max(1, stride // 3)), "blurred_stride": progress["stride"]}
         if free and stride > 1 and bouts.action_steps < few:
             return {"stride": np.asarray(max(1, round(stride * bouts.action_steps / enough)))}
         if not progress["settled"]:
