@@ -100,7 +100,8 @@ class WarmStart:
         config, stride = self.config, int(progress["stride"])
         logger.debug("stride %d: %.1f steps to a bout", stride, bouts.action_steps)
         # A set does not tell one long action from many short repeats, but the plans do.
-        free = config.stride is None and config.rate is None and config.window
+        returned = progress["blurred_stride"] == stride
+        free = config.stride is None and config.rate is None and config.window and not returned
         listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
         few, enough = _BOUT_STEPS[bool(bouts.count[1] > _REPEATED * listed)]
         # Weak features are blurred at any stride, so a shorter one is tried only once.
