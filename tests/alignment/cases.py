@@ -1,7 +1,6 @@
 """Generated videos. Most pad to one shape, because each shape is compiled anew."""
 
 from dataclasses import replace
-from functools import partial
 
 import jax
 import numpy as np
@@ -14,7 +13,11 @@ from usfgw_jax.runtime.devices import compiler_options
 VOCABULARY = "background", *"abcdef", "new"
 QUICK = {"min_steps": 150}
 
-jit = partial(jax.jit, compiler_options=compiler_options())  # as the package compiles: sooner
+
+def jit(function, **options):
+    """As the package compiles: in full float32, which a GPU would otherwise round."""
+    precise = jax.default_matmul_precision("highest")
+    return precise(jax.jit(function, compiler_options=compiler_options(), **options))
 
 
 def usfgw(*arguments):

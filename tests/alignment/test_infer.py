@@ -20,7 +20,7 @@ align_batch = jax.vmap(uf.align, (None, 0, 0, 0, 0))
 
 
 def over_devices(mesh):
-    return jit(
+    return jax.jit(
         jax.shard_map(
             align_batch, mesh=mesh, in_specs=(PartitionSpec(), *[SPLIT] * 4), out_specs=SPLIT
         )

@@ -49,7 +49,7 @@ def first_state(quick):
 
     def first_state(batch):
         survey = jit(rounds.survey, static_argnums=2)(describer, batch, len(VOCABULARY))
-        return rounds.init(quick, describer, survey, np.int32(0))
+        return jit(rounds.init)(quick, describer, survey, np.int32(0))
 
     return first_state
 

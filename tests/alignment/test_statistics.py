@@ -52,6 +52,21 @@ def test_prototypes_are_the_posterior_means_of_gaussians_from_the_other_folds(ph
     np.testing.assert_allclose(softmax(found, (1, 2)), softmax(expected, (1, 2)), atol=1e-3)
 
 
+def test_the_first_prototypes_point_as_a_ridge_regression_of_the_videos_means_does():
+    rng = np.random.default_rng(0)
+    shares, means = rng.dirichlet(np.ones(4), 50), rng.normal(size=(50, 3))
+    sums = shares.T @ shares, shares.T @ means
+    guessed = jit(Prototypes.guess, static_argnums=4)(*sums, np.eye(3), 500, 2)
+
+    penalty = prototypes._RIDGE**0.5 * np.eye(4)
+    centres = np.linalg.lstsq(np.vstack([shares, penalty]), np.pad(means, ((0, 4), (0, 0))))[0]
+    scale = prototypes._FIRST_SPREAD / (shares.mean(0) @ np.linalg.norm(centres, axis=1))
+    probes = rng.normal(size=(7, 3))
+    expected = -scale * cdist(probes, centres, "sqeuclidean") / 2
+    found = jit(Prototypes.log_likelihoods)(guessed, probes, 5, np.arange(4))[..., 1]
+    np.testing.assert_allclose(softmax(found, 1), softmax(expected, 1), atol=1e-3)
+
+
 def test_occurrence_odds_compare_the_other_videos_with_and_without_an_action():
     rng = np.random.default_rng(0)
     words, presence = rng.integers(6, size=(9, 30)), rng.random((9, 4)) < 0.5

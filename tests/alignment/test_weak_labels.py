@@ -8,6 +8,7 @@ import pytest
 
 import usfgw_jax as uf
 from tests.alignment.cases import (
+    VOCABULARY,
     accuracy,
     dataset_of,
     planned_labels,
@@ -109,6 +110,23 @@ def test_many_short_repeats_in_long_videos_survive(quick):
     dataset = dataset_of(features, orders)
     assert prepare(dataset, quick)[0].first_stride > 4
     assert np.mean(planned_labels(dataset, quick) == np.concatenate(truth)) > 0.9
+
+
+def test_bouts_of_a_few_frames_are_upsampled_and_found(quick):
+    orders = [[*order[:2], "background", order[2]] for order in random_orders()]
+    features, truth = videos_of(orders, (2, 5))
+    state = warm_start(dataset_of(features, orders), quick)
+    labels = np.array(VOCABULARY)[state["targets"]["actions"][:, 0]]
+    assert state["upsampling"] > 1 and np.mean(labels == np.concatenate(truth)) > 0.9
+
+
+def test_faint_actions_are_not_lost_to_the_background(quick):
+    orders = [["background", *order] for order in random_orders(videos=96)]
+    features, truth = videos_of(orders, (10, 16))
+    rng = np.random.default_rng(1)
+    faint = [each + rng.normal(0, 4, each.shape) for each in features]
+    labels = planned_labels(dataset_of(faint, orders), quick)
+    assert np.mean(labels == np.concatenate(truth)) > 0.8
 
 
 def test_features_that_show_nothing_at_any_stride_keep_the_first(quick):

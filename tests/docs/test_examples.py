@@ -55,6 +55,15 @@ def film(path, actions, rng):
     render(path, [plain(colour + rng.integers(-12, 12, 3)) for colour in colours])
 
 
+def agreement(row):
+    """The MoF of the labels of a video that `film` made of this row's actions in reverse."""
+    truth = ["background"] * 5
+    for action in row["actions"].split("; ")[::-1]:
+        truth += [action] * 10 + truth[:5]
+    labels = Path("labels", row["video"]).with_suffix(".txt").read_text().splitlines()
+    return np.mean(np.array(labels) == truth)
+
+
 def printed_mof(table):
     return float(re.search(r"MoF +(\S+)", table)[1])
 
@@ -89,6 +98,7 @@ def test_readme(reader):
     reader.run(training_flags=["--steps", "150"])
     video = uf.open_dataset("DATASET", part="test").videos[0]
     assert video.name in Path("report.html").read_text("utf-8")
+    assert uf.compare("labels", "DATASET").scores.mof > 0.7
     assert reader.names["result"].plan.sum() == pytest.approx(1, abs=1e-3)
 
 
@@ -107,6 +117,7 @@ def test_your_own_data(reader, offline_model):
     segments = list(csv.DictReader(Path("new-labels/segments.csv").read_text().splitlines()))
     actions = [row["action"] for row in segments]
     assert actions == ["background", "cut bread", "background", "stir", "background"]
+    assert np.mean([agreement(row) for row in csv.DictReader(sheet.splitlines())]) > 0.85
     assert [float(row["end_s"]) for row in segments] == pytest.approx([1, 3, 4, 6, 7], abs=0.41)
 
     video, corrected = correct_a_boundary(kitchen, Path("checked.csv"))
@@ -117,6 +128,14 @@ def test_your_own_data(reader, offline_model):
     reader.run(training_flags=["--steps", "300"])
     assert list(uf.compare("labels2", kitchen, complete=False).timed) == [video]
     assert Path("plan.png").read_bytes().startswith(b"\x89PNG")
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(Path("report.html").absolute().as_uri())
+        page.set_input_files("#file", "checked.csv")
+        card = page.locator(".card.checked")
+        assert card.locator("h3").inner_text() == video
+        assert "trained on its times" in card.inner_text()
+        assert "held-out videos" in page.inner_text("#verdict")
 
     # Starting from features: nothing but arrays, the sheet and the rate.
     shutil.rmtree(kitchen / "videos")
@@ -201,6 +220,8 @@ def test_method(reader, monkeypatch):
     results = aligner.align_videos(uf.open_dataset("DATASET", part="test").videos)
     # Labels drawn at random from each video's set score about 0.25.
     assert uf.score(results, uf.read_truth("DATASET", part="test"), "background").mof > 0.5
+    with pytest.raises(uf.InputError, match="differentiates the value only"):
+        uf.train("DATASET", "paper", loss=reader.names["own"])
 
     shutil.rmtree("DATASET")
     uf.generate_dataset("DATASET", videos=32, frames=50)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -58,7 +59,8 @@ def test_examples_are_loaded_once_and_only_a_few_batches_ahead():
         ahead.append(len(loaded) - len(finished))
         return pad(np.ones(3, "f"), length)
 
-    map_ragged(jnp.multiply, 1.0, [3] * 2000, load_one, lambda index, _: finished.append(index))
+    with jax.default_device("cpu"):  # an accelerator takes them all in one batch
+        map_ragged(jnp.multiply, 1.0, [3] * 2000, load_one, lambda i, _: finished.append(i))
     assert sorted(loaded) == list(range(2000))
     assert max(ahead) <= 200
 
@@ -66,6 +68,7 @@ def test_examples_are_loaded_once_and_only_a_few_batches_ahead():
 def test_all_local_devices_take_part():
     script = """
 import jax
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 3)
 from tests.runtime.test_batching import *
 from usfgw_jax.runtime.devices import AXIS

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def launch(*arguments, devices=1, **variables):
-    variables |= {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    variables = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)} | variables
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)],
         cwd=Path(__file__).parents[2],

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -54,7 +55,8 @@ def test_ctrl_c_saves_and_the_run_resumes_exactly(interrupted, unbroken):
     ],
 )
 def test_a_process_that_ends_early_resumes_exactly(trouble, status, message, tmp_path, unbroken):
-    worker = launch("-m", "tests.training.worker", "--out", tmp_path, "--trouble", trouble)
+    arguments = "-m", "tests.training.worker", "--out", tmp_path, "--trouble", trouble
+    worker = launch(*arguments, JAX_PLATFORMS=os.environ.get("JAX_PLATFORMS", ""))  # as here
     assert message in wait(worker, status=status)[0]
     saved = [int(path.name) for path in checkpoints(tmp_path)]
     assert saved in ([[8], [9], [10]] if trouble == "terminate" else [[1, 2]])

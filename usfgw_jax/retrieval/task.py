@@ -16,6 +16,7 @@ from usfgw_jax.retrieval.inputs import Masked, VideoInput, learn_text_input, mas
 from usfgw_jax.retrieval.losses import contrastive_loss
 from usfgw_jax.retrieval.parts import number_sentences
 from usfgw_jax.retrieval.retriever import Retriever
+from usfgw_jax.runtime.devices import jit_on_host
 from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
@@ -54,11 +55,12 @@ class RetrievalTask(Task):
         self._is_resident = self.examples * values <= _RESIDENT_VALUES
 
     def start(self, prepared: Arrays | None = None) -> Variables:
-        def first_params(key: jax.Array, video: Masked, text: Masked) -> Any:
+        def first_params(seed: jax.Array, video: Masked, text: Masked) -> Any:
+            key = jax.random.key(seed)
             video = augment(key, video, self.video_input.frames)
             return self._encoders.init(key, video, text)["params"]
 
-        params = jax.jit(first_params)(jax.random.key(self.seed), *self._pair(0)[:2])
+        params = jit_on_host(first_params)(self.seed, *self._pair(0)[:2])
         return Variables(params, {"chosen": params, "best_recall": np.float32(0)}, {})
 
     def resident(self, state: Arrays) -> Any:

@@ -1,6 +1,7 @@
 """Examples spread over devices. Under `shard_map`, no device waits for another's solver loop."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from typing import Any
 
@@ -35,6 +36,15 @@ def compiler_options(cpu_level: int | None = None) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return DETERMINISTIC_ON_GPU if jax.default_backend() == "gpu" else {}
     return {} if cpu_level is None else {"xla_backend_optimization_level": cpu_level}
+
+
+def jit_on_host(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """For small work that is done once, which a GPU would take seconds to compile."""
+    device = jax.local_devices()[0]
+    with suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
+        device = jax.local_devices(backend="cpu")[0]
+    hasty = {"xla_backend_optimization_level": 0} if device.platform == "cpu" else None
+    return jax.default_device(device)(jax.jit(function, compiler_options=hasty, **options))
 
 
 def whole_batch(tree: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from usfgw_jax.runtime.devices import Placement, compiler_options, to_host
+from usfgw_jax.runtime.devices import Placement, jit_on_host, to_host
 from usfgw_jax.runtime.prefetch import ahead
 from usfgw_jax.training.batches import Schedule
 from usfgw_jax.training.dispatches import Dispatch, gather_dispatches
@@ -52,9 +52,7 @@ class Trainer:
         else:
             params, self._state, rows = to_host(origin)
             optimizer = StorableOptimizer(task.optimizer, params)
-            moments = jax.jit(optimizer.init, compiler_options=compiler_options(cpu_level=0))(
-                params
-            )
+            moments = jit_on_host(optimizer.init)(params)
             self.step, counts = 0, {}
         self._learner: Learner = self._placement.copy(to_host(Learner(params, moments, rows)))
         self._shapes = self._shapes_of_first_epoch()

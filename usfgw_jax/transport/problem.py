@@ -146,12 +146,12 @@ class Problem(NamedTuple):
     def product_gain(self) -> Array:
         """The quadratic term's gain at the product of the priors, where it has low rank."""
         a, b = self.frames.prior, self.actions.prior
-        cross = _vector_product(self.k_w.apply, b)[:, None] * _vector_product(self.k_v.apply, a)
+        cross = _vector_product(self.k_w.apply, b)[:, None] * self._probe(self.k_v.apply)[0]
         if is_symmetric(self.k_v) and is_symmetric(self.k_w):
             cross *= 2
         else:
             actions = _vector_product(self.k_w.apply_transposed, b)
-            cross += actions[:, None] * _vector_product(self.k_v.apply_transposed, a)
+            cross += actions[:, None] * self._probe(self.k_v.apply_transposed)[0]
         frames, actions = self.square_terms(a, b)
         return self.structure_weight * cross - frames - actions[:, None]
 
@@ -173,9 +173,7 @@ class Problem(NamedTuple):
         """Compare a dense `k_v` with its transpose on a scattered vector, to within rounding."""
         if is_symmetric(self.k_v) or not isinstance(self.k_v, DenseKernel):
             return self
-        prior = self.frames.prior
-        probe = (1 + scatter_signs(jnp.ones(1), prior)[0]) * (prior > 0)
-        left, right = matmul(probe, self.k_v.matrix), matmul(self.k_v.matrix, probe)
+        left, right = self._probe(self.k_v.apply_transposed)[1], self._probe(self.k_v.apply)[1]
         rounding = 32 * jnp.finfo(left.dtype).eps * jnp.abs(left).max()
         return self._replace(symmetric=jnp.abs(left - right).max() <= rounding)
 
@@ -196,6 +194,12 @@ class Problem(NamedTuple):
 
     def value(self, plan: Plan, mass: Array) -> Array:
         return self.kernel_terms(mass) + self.penalty(plan, mass, mass.sum(1))
+
+    def _probe(self, apply: Callable[[Array], Array]) -> Array:
+        """The products with the frames' prior and with a scattered vector, in one pass."""
+        prior = self.frames.prior
+        scattered = (1 + scatter_signs(jnp.ones(1), prior)[0]) * (prior > 0)
+        return _product(apply, jnp.stack([prior, scattered.astype(prior.dtype)]).T).T
 
     def _across_actions(self, x: Array, plain: int, transposed: int) -> Array:
         """`(plain Kw + transposed Kw') @ x`, weighted."""

@@ -10,8 +10,10 @@ from jax.sharding import Mesh, NamedSharding
 
 from usfgw_jax.alignment.pipeline.labels import Labels
 from usfgw_jax.alignment.pipeline.steps import Steps
-from usfgw_jax.alignment.pipeline.times import step_times
+from usfgw_jax.alignment.pipeline.times import step_times, step_weights
+from usfgw_jax.alignment.warm_start.descriptors import WINDOW
 from usfgw_jax.alignment.warm_start.prototypes import FOLDS
+from usfgw_jax.alignment.warm_start.rounds import Plans
 from usfgw_jax.alignment.warm_start.state import Video
 from usfgw_jax.runtime.batching import pad
 from usfgw_jax.runtime.buckets import bucket_sizes, round_up
@@ -19,16 +21,20 @@ from usfgw_jax.runtime.devices import AXIS, COPIED, SPLIT, compiler_options, sha
 from usfgw_jax.runtime.hosts import host_share, sum_hosts
 from usfgw_jax.runtime.prefetch import prefetch
 
-_STEPS_PER_CPU = 2**12
-_STEPS_PER_ACCELERATOR = 2**17
-_PADDING_PER_SHAPE = 50_000  # a further shape must save more steps than its compilation costs
+# The steps of one device's batch, and the padding that costs as much as compiling another shape.
+_ON_CPU = 2**12, 50_000
+_ON_ACCELERATOR = 2**18, 20_000_000
 
 
 class Batches:
-    """They stay on the devices if the steps do, and else are read anew for each pass."""
+    """They stay on the devices if the steps do, and else are read anew for each pass.
 
-    def __init__(self, steps: Steps, labels: Labels, step_weights: np.ndarray) -> None:
-        self.steps, self.labels, self.step_weights = steps, labels, step_weights
+    Each step is interpolated into `upsampling` steps.
+    """
+
+    def __init__(self, steps: Steps, labels: Labels, upsampling: int) -> None:
+        self.steps, self.labels, self.upsampling = steps, labels, upsampling
+        self.step_weights = step_weights(labels, steps)
         self.mesh = Mesh(np.array(jax.local_devices()), (AXIS,))
         # Sized for a background, so that trying with and without one compiles once.
         widest = labels.with_background().videos
@@ -56,21 +62,26 @@ class Batches:
             rows.append(own)
         return sum_hosts(total), rows
 
-    def by_video(self, rows: list[Any]) -> dict[int, Any]:
-        """This host's padded rows of `total`, by the video's index."""
-        return {
-            video: jax.tree.map(lambda array: array[place], batch)  # noqa: B023
-            for (videos, _, _), batch in zip(self.groups, jax.device_get(rows), strict=True)
-            for place, video in enumerate(videos)
-        }
+    def by_video(self, rows: list[Plans]) -> Iterator[tuple[int, Plans]]:
+        """This host's videos' indices and plans, with neither padding nor upsampling."""
+        for (videos, _, _), batch in zip(self.groups, jax.device_get(rows), strict=True):
+            for index, shares, set_scores in zip(videos, *batch, strict=False):
+                steps, actions = self.steps.lengths[index], len(self.labels.videos[index].actions)
+                shares = shares[: steps * self.upsampling, :actions]
+                yield index, Plans(shares.reshape(steps, -1, actions).mean(1), set_scores)
+
+    def windows(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """`[count, WINDOW, channels]` steps from random places."""
+        size = len(self.steps.values) * self.upsampling
+        times = rng.integers(size, size=(count, 1)) + np.arange(WINDOW)
+        return _interpolate(self.steps.values, times % size, self.upsampling)
 
     def _group(self) -> Iterator[tuple[int, tuple[list[int], int, int]]]:
         """Each shape's numbered batches: videos, size and length. A host with none gets filler."""
-        lengths = self.steps.lengths.tolist()
+        lengths = (self.steps.lengths * self.upsampling).tolist()
+        room, shape_cost = _ON_CPU if self.mesh.devices[0].platform == "cpu" else _ON_ACCELERATOR
         options = [np.array(bucket_sizes(lengths, count, multiple=16)) for count in (1, 2, 3, 4)]
-        padded = min(options, key=lambda x: x.sum() + _PADDING_PER_SHAPE * len(set(x)))
-        on_cpu = self.mesh.devices[0].platform == "cpu"
-        room = _STEPS_PER_CPU if on_cpu else _STEPS_PER_ACCELERATOR
+        padded = min(options, key=lambda x: x.sum() + shape_cost * len(set(x)))
         for length in np.unique(padded)[::-1].tolist():
             videos = list(host_share(np.flatnonzero(padded == length).tolist()))
             count = max(1, -(-len(videos) // (max(1, room // length) * self.mesh.size)))
@@ -86,12 +97,14 @@ class Batches:
 
     def _video(self, index: int, length: int) -> Video:
         label, (start, end) = self.labels.videos[index], self.steps.offsets[index : index + 2]
-        allowed, pins = step_times(label, self.steps.samplings[index])
+        by_step = self.step_weights[start:end], *step_times(label, self.steps.samplings[index])
+        weights, allowed, pins = (part.repeat(self.upsampling, 0) for part in by_step)
+        steps = _interpolate(self.steps[index], np.arange(len(weights)), self.upsampling)
         chain = label.chain(self.slots)
         return Video(
-            steps=pad(self.steps[index], length),
-            weights=pad(self.step_weights[start:end], length),
-            length=np.int32(end - start),
+            steps=pad(steps, length),
+            weights=pad(weights, length),
+            length=np.int32(len(steps)),
             actions=pad(label.actions.astype(np.int32), self.columns),
             listed=np.arange(self.columns) < len(label.actions),
             allowed=1 - pad(1 - allowed, length, self.columns),
@@ -99,6 +112,13 @@ class Batches:
             chain=chain if self.ordered else chain._replace(optional=None),
             fold=np.int32(index % FOLDS),
         )
+
+
+def _interpolate(values: np.ndarray, times: np.ndarray, upsampling: int) -> np.ndarray:
+    """The rows of `values` at `times`, of which each row has `upsampling`."""
+    places = ((times + 0.5) / upsampling - 0.5).clip(0, len(values) - 1)
+    below, above = (values[rounded(places).astype(int)] for rounded in (np.floor, np.ceil))
+    return below + (places % 1).astype(np.float32)[..., None] * (above - below)
 
 
 @cache

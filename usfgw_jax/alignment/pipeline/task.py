@@ -26,7 +26,7 @@ from usfgw_jax.alignment.pooling import pooling_at
 from usfgw_jax.data.dataset import Dataset
 from usfgw_jax.models.scaler import Scaler
 from usfgw_jax.runtime.batching import pad
-from usfgw_jax.runtime.devices import compiler_options
+from usfgw_jax.runtime.devices import jit_on_host
 from usfgw_jax.training.batches import Share
 from usfgw_jax.training.model import Arrays
 from usfgw_jax.training.task import Batch, Outcome, Task, Variables
@@ -53,10 +53,8 @@ class AlignmentTask(Task):
         self._network = network = partial(
             Network.create, config, vocabulary_size=len(dataset.vocabulary), encoder=encoder
         )
-        self._init = jax.jit(
-            lambda channels, seed: network(channels).init(seed),
-            static_argnums=0,
-            compiler_options=compiler_options(cpu_level=0),
+        self._init = jit_on_host(
+            lambda channels, seed: network(channels).init(seed), static_argnums=0
         )
         self.set_size = -(-(max(len(label.actions) for label in labels.videos) + 1) // 4) * 4
         self._read: Steps | None = None
@@ -72,7 +70,7 @@ class AlignmentTask(Task):
 
     def prepare(self, saved: Arrays | None) -> Iterator[Arrays]:
         if self.encoder is not None:  # fail now, and not after the warm start
-            self._init.eval_shape(self._steps_at(self.first_stride).values.shape[1], self.seed)
+            self._init(self._steps_at(self.first_stride).values.shape[1], self.seed)
         if self.config.warm_start_rounds:
             yield from WarmStart(self.config, self.labels, self._steps_at).run(
                 self.first_stride, saved

@@ -129,7 +129,8 @@ def prepare(
 def _as_json(video: Video, label: Label, config: Config) -> Any:
     if label.spans is None and label.stamps is None:
         return video.transcript if config.supervision == "transcript" else video.actions
-    return [None if part is None else part.tolist() for part in label[:4]]
+    parts = label.actions, label.order, label.spans, label.stamps
+    return [None if part is None else part.tolist() for part in parts]
 
 
 def _say_what_was_found(aligner: Aligner, labels: Labels) -> None:

@@ -39,9 +39,8 @@ class Bouts(NamedTuple):
         ages = times - jax.lax.cummax(starts * times, axis=1)
         contested = (idle.any(1) & busy.any(1))[:, None]
         margins = jnp.where(idling, 1, -1) * (best(idle) - best(busy))
-        places = jnp.arange(scores.shape[2])
-        top = jnp.where(batch.listed[:, None], scores, -jnp.inf).argmax(2, keepdims=True)
-        second = scores.max(2, where=batch.listed[:, None] & (places != top), initial=-1e4)
+        beaten = jnp.arange(scores.shape[2]) != batch.best_columns(scores)[..., None]
+        second = scores.max(2, where=batch.listed[:, None] & beaten, initial=-1e4)
         leads = jnp.minimum(best(batch.listed) - second, _CLEAR_MARGIN)
         values = starts, 1.0, 2 * ages + 1, leads, contested, contested * margins
         sides = jnp.stack([idling, ~idling]) & (batch.weights > 0)
@@ -53,9 +52,14 @@ class Bouts(NamedTuple):
         return self.steps[1] / self.count[1].clip(1)
 
     @property
+    def lead(self) -> Any:
+        """The mean of the steps' leads."""
+        return self.leads.sum() / self.steps.sum()
+
+    @property
     def are_blurred(self) -> bool:
         """Whether the actions all fit a step about alike, as they do if it pools several bouts."""
-        return bool(self.leads.sum() < _LEAST_LEAD * self.steps.sum())
+        return bool(self.lead < _LEAST_LEAD)
 
     @property
     def show_idling(self) -> bool:

@@ -30,7 +30,7 @@ def local_statistics(steps: Array, length: Array | int, channels: int) -> Array:
     times = jnp.arange(-_OFFSETS[-1], len(steps) + _OFFSETS[-1]).clip(0, length - 1)
 
     def filtered(values: Array, taps: np.ndarray) -> Any:
-        values = values[times]
+        values = jax.lax.optimization_barrier(values[times])  # or XLA computes them for each tap
         return sum(tap * values[at : at + len(steps)] for at, tap in enumerate(taps.tolist()))
 
     variance = jnp.maximum(filtered(squares, _LEVEL) - filtered(leading, _LEVEL) ** 2, 0)

@@ -13,10 +13,10 @@ from usfgw_jax.transport.solution import Status
 # Lengths in steps, which hold at any frame rate because the stride follows the segments.
 _BOUT_STEPS = 16
 _SHORT_BOUT_STEPS = 8
-_FIRST_WEIGHT = 2.4  # of the occurrence odds, while there are no prototypes
+_FIRST_WEIGHT = 2.4  # of the occurrence odds, while the prototypes are a guess
 _BACKGROUND_ODDS = 0.5
 _ALIKE_HANDICAP = 1.5
-_FAINT_ODDS = 0.55
+_CLEAR_ODDS = 0.55
 _SHORTCUT, _BACKGROUND_SHORTCUT = 0.01, 0.3  # a pause may be a single step
 _SCORE_SCALE = 1.5  # the default `epsilon / (1 - beta)`, at which a plan takes scores as they are
 _MOST_IDLE = 0.9
@@ -27,24 +27,32 @@ def score(
 ) -> Array:
     """`[steps, actions, phases]` log odds."""
     likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, video.actions)
-    odds = state.survey.occurrences.log_odds(memberships, video.actions)
-    idle = video.actions == state.background
-    # Noisy or few videos give faint odds, which still point the right way. Times and orders point
-    # more surely, and must not be drowned.
-    best = odds.max(1, where=video.listed & ~idle, initial=0).mean(where=video.mask)
-    odds /= jnp.clip(best / _FAINT_ODDS, jnp.where(state.survey.guided_videos.any(), 1, 0.02), 1)
+    odds, clarity = _occurrence_odds(state, video, memberships)
+    # The odds make the better start where they are clear, and the guessed prototypes elsewhere.
+    first = state.round == 0
+    likelihoods *= config.likelihood_weight * (1 - first * clarity)
+    # Where the scores are faint the odds are mostly noise, which contrast must not bring out.
+    scores = odds * jnp.where(first, _FIRST_WEIGHT, config.occurrence_weight / state.contrast**3)
+    scores += (video.actions == state.background) * state.background_bonus
+    return likelihoods + jnp.where(video.allowed > 0, scores, scores + WORST)[..., None]
+
+
+def _occurrence_odds(state: State, video: Video, memberships: Array) -> tuple[Array, Array]:
+    """`[steps, actions]` log odds on a common scale, and from 0 to 1 how clear they were."""
+    survey, idle = state.survey, video.actions == state.background
+    odds, busy = survey.occurrences.log_odds(memberships, video.actions), video.listed & ~idle
+    best = odds.max(1, where=busy, initial=0).mean(where=video.mask)
+    clarity = jnp.clip(best / _CLEAR_ODDS, 0.02, 1)
+    # Faint odds still point the right way. Times and orders point more surely, and must not be
+    # drowned.
+    odds /= jnp.where(survey.guided_videos.any(), 1, clarity)
     # The background goes with every set, so it gets the steps that go with no action in particular.
     # But an action that is in every set has no odds either.
-    videos = state.survey.videos
-    rarest = (videos[video.actions] / videos.max()).min(where=video.listed & ~idle, initial=1)
-    odds = jnp.where(idle, _BACKGROUND_ODDS * (1 - rarest**4), odds)
+    rarest = (survey.videos[video.actions] / survey.videos.max()).min(where=busy, initial=1)
     # If all are, a background on trial must not pass by taking an action's place.
     unguarded = (rarest == 1) & state.background_on_trial & ~video.chain.ordered
-    odds -= _ALIKE_HANDICAP * (idle & unguarded)
-    weight = jnp.where(state.round == 0, _FIRST_WEIGHT, config.occurrence_weight)
-    scores = weight * odds + idle * state.background_bonus
-    scores += jnp.where(video.allowed > 0, 0, WORST)
-    return config.likelihood_weight * likelihoods + scores[..., None]
+    threshold = _BACKGROUND_ODDS * (1 - rarest**4) - _ALIKE_HANDICAP * unguarded
+    return jnp.where(idle, threshold, odds), clarity
 
 
 def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Array, Array]:
@@ -60,7 +68,7 @@ def plan(config: Config, state: State, video: Video, scores: Array) -> tuple[Arr
     segment_steps = 2 / 3 * jnp.clip(state.bout_steps, 4, 24)
     solution = solve_temporal(
         config,
-        Evidence(scaled, video.mask, prior * listed, segment_steps, weight),
+        Evidence(scaled, video.mask, prior * listed, segment_steps, prior_weight=weight),
         grad="envelope",
         init=jax.nn.softmax(scores, where=listed) * video.mask[:, None] / video.length,
     )
@@ -71,8 +79,7 @@ def _durations(state: State, video: Video, scores: Array) -> Array:
     """The usual ones. But pauses have no usual length, so those that the scores show get room."""
     durations = state.durations[video.actions] * video.listed
     idle = video.listed & (video.actions == state.background)
-    winners = jnp.where(video.listed, scores, -jnp.inf).argmax(1)
-    share = jnp.minimum(idle[winners].mean(where=video.mask), _MOST_IDLE)
+    share = jnp.minimum(idle[video.best_columns(scores)].mean(where=video.mask), _MOST_IDLE)
     shown = share / (1 - share) * durations.sum(where=~idle)
     trusted = idle & (state.round > 0) & ~state.background_on_trial
     return jnp.maximum(durations, trusted * shown / 2)

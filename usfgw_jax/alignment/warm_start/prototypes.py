@@ -10,10 +10,15 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
+from usfgw_jax.transport.methods.hessian import solve_definite
+
 FOLDS = 16
 _LEAST_SHRINKAGE = 0.05
 _STEPS_PER_DIMENSION = 5  # with this many, a covariance is half signal and half noise
 _CORRELATED_STEPS = 20  # this many steps of an action are worth one independent sample
+
+_RIDGE = 15.0
+_FIRST_SPREAD = 4.0
 
 
 class Prototypes(NamedTuple):
@@ -51,6 +56,27 @@ class Prototypes(NamedTuple):
             sums - counts[..., None] * centres, counts, 2 * _CORRELATED_STEPS
         )
         return cls(centres @ axes.T, -(centres**2).sum(-1) / 2)
+
+    @classmethod
+    def guess(
+        cls, overlaps: Array, sums: Array, covariance: Array, steps: Array, phases: int
+    ) -> "Prototypes":
+        """Before there is a plan, by ridge regression: a video's mean mixes its actions' means.
+
+        Args:
+            overlaps: `[vocabulary, vocabulary]`: `shares.T @ shares`, for each video's equal
+                shares of its actions.
+            sums: `shares.T @ means`, for the means of the videos' centred descriptors.
+            covariance: That of all descriptors, over so many `steps`.
+        """
+        means = solve_definite(overlaps + _RIDGE * jnp.eye(len(overlaps)), sums)
+        weights = solve_definite(_shrink(covariance, steps), means.T).T
+        # So strong a ridge finds good directions but too short, so the scores get a fixed spread.
+        spreads = jnp.sqrt((weights @ covariance * weights).sum(1).clip(0))
+        weights *= _FIRST_SPREAD / (jnp.average(spreads, weights=overlaps.sum(1)) + 1e-6)
+        everywhere = jnp.ones((FOLDS, 1, phases))
+        offsets = -(weights * means).sum(1, keepdims=True) / 2
+        return cls(everywhere[..., None] * weights[:, None], everywhere * offsets)
 
     def log_likelihoods(self, descriptors: Array, fold: Array, actions: Array) -> Array:
         """`[steps, actions, phases]`."""

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from usfgw_jax.alignment.config import Config
@@ -17,13 +16,14 @@ from usfgw_jax.alignment.warm_start import expectation
 from usfgw_jax.alignment.warm_start.bouts import Bouts
 from usfgw_jax.alignment.warm_start.descriptors import Describer
 from usfgw_jax.alignment.warm_start.occurrence import Occurrences
-from usfgw_jax.alignment.warm_start.prototypes import FOLDS, Prototypes
+from usfgw_jax.alignment.warm_start.prototypes import Prototypes
 from usfgw_jax.alignment.warm_start.state import State, Survey, Video
 from usfgw_jax.transport.numerics import map_batch
 
 _TIED_ROUNDS = 0.6  # of all: phases that differed sooner would fix the first mistakes in place
 _PSEUDO_VIDEOS = 2  # where an action has the average length: they steady the rare ones
 _BONUS = 0.2
+_CLEAR_LEAD, _MOST_CONTRAST, _BOUTS_PER_ACTION = 2.0, 3.0, 1.25
 _FIRST_BOUT_STEPS = 12
 
 
@@ -50,6 +50,7 @@ def survey(describer: Describer, batch: Video, vocabulary_size: int) -> Survey:
     weighted = descriptors * batch.weights[..., None]
     real = batch.listed & batch.weights.any(1, keepdims=True)
     presence = jnp.einsum("bav,ba->bv", jax.nn.one_hot(batch.actions, vocabulary_size), real)
+    shares = presence / presence.sum(1, keepdims=True).clip(1)
     return Survey(
         steps=(batch.weights > 0).sum(dtype=float),
         weight=batch.weights.sum(),
@@ -58,18 +59,28 @@ def survey(describer: Describer, batch: Video, vocabulary_size: int) -> Survey:
         videos=presence.sum(0),
         guided_videos=(batch.chain.ordered | (batch.allowed < 1).any((1, 2))) @ presence,
         occurrences=Occurrences.tally(memberships, presence),
+        overlaps=shares.T @ shares,
+        shared_means=shares.T @ (weighted.sum(1) / batch.weights.sum(1, keepdims=True).clip(1e-6)),
     )
 
 
 def init(
     config: Config, describer: Describer, survey: Survey, background: Any, on_trial: Any = False
 ) -> State:
-    """No prototypes yet, and equal durations."""
-    shape, zeros = (FOLDS, len(survey.videos), config.phases), partial(np.zeros, dtype=np.float32)
-    prototypes = Prototypes(zeros((*shape, len(survey.descriptors))), zeros(shape))
-    lengths = zeros(shape[1]) + 1, np.float32(_FIRST_BOUT_STEPS)
+    """Rough prototypes from the sets alone, and equal durations."""
+    mean, covariance = survey.moments
+    sums = survey.shared_means - jnp.outer(survey.overlaps.sum(1), mean)
     return State(
-        np.int32(0), describer, survey, prototypes, *lengths, background, zeros(()), on_trial
+        round=jnp.int32(0),
+        describer=describer,
+        survey=survey,
+        prototypes=Prototypes.guess(survey.overlaps, sums, covariance, survey.steps, config.phases),
+        durations=jnp.ones_like(survey.videos),
+        bout_steps=jnp.float32(_FIRST_BOUT_STEPS),
+        contrast=jnp.float32(1),
+        background=background,
+        background_bonus=jnp.float32(0),
+        background_on_trial=on_trial,
     )
 
 
@@ -81,8 +92,9 @@ def step(config: Config, state: State, batch: Video) -> tuple[State, Plans]:
 def expect(config: Config, state: State, batch: Video) -> tuple[Statistics, Plans]:
     """Score the steps, solve each video's transport problem, and hold the plan to its chain."""
     descriptors, memberships = _describe(state.describer, batch)
-    descriptors -= state.survey.descriptors / state.survey.weight
+    descriptors -= state.survey.moments[0]
     scores = jax.vmap(partial(expectation.score, config, state))(batch, descriptors, memberships)
+    scores *= state.contrast
     action_scores = jax.nn.logsumexp(scores, -1)
     log_plans, failed = map_batch(
         lambda inputs: expectation.plan(config, state, *inputs), (batch, action_scores)
@@ -100,7 +112,7 @@ def expect(config: Config, state: State, batch: Video) -> tuple[Statistics, Plan
         sums=jnp.zeros_like(state.prototypes.weights).at[places].add(sums),
         squares=by_action.at[batch.actions].add(jnp.einsum("btap,bt->ba", phases, norms)),
         steps=by_action.at[batch.actions].add(jnp.einsum("bta,bt->ba", shares, real)),
-        bouts=Bouts.measure(batch, state.background, shares, action_scores),
+        bouts=Bouts.measure(batch, state.background, shares, action_scores / state.contrast),
         failures=failed.sum(),
     )
     set_scores = jax.lax.cond(
@@ -116,11 +128,10 @@ def expect(config: Config, state: State, batch: Video) -> tuple[Statistics, Plan
 def update(config: Config, state: State, statistics: Statistics) -> State:
     """New prototypes and durations, from the statistics of all videos."""
     survey, folds = state.survey, (statistics.counts.sum(2) > 0).sum(0)
-    mean = survey.descriptors / survey.weight
     prototypes = Prototypes.fit(
         statistics.counts,
         statistics.sums,
-        covariance=survey.products / survey.weight - jnp.outer(mean, mean),
+        covariance=survey.moments[1],
         steps=survey.steps,
         phased=state.round + 1 >= _TIED_ROUNDS * config.warm_start_rounds,
         # An order or a time pins an action down well enough to learn it from its only video.
@@ -132,6 +143,7 @@ def update(config: Config, state: State, statistics: Statistics) -> State:
         prototypes=prototypes,
         durations=(statistics.steps + pseudo_steps) / (survey.videos + _PSEUDO_VIDEOS),
         bout_steps=statistics.bouts.action_steps,
+        contrast=jnp.where(state.background_on_trial, 1, _contrast(state, statistics.bouts)),
         background_bonus=jnp.where(state.background_on_trial, 0, _bonus(state, statistics)),
     )
 
@@ -139,6 +151,18 @@ def update(config: Config, state: State, statistics: Statistics) -> State:
 def _describe(describer: Describer, batch: Video) -> tuple[Array, Array]:
     descriptors, memberships = jax.vmap(describer.__call__)(batch.steps, batch.length)
     return descriptors, memberships * (batch.weights > 0)[..., None]
+
+
+def _contrast(state: State, bouts: Bouts) -> Array:
+    """Faint scores are smoothed flat, and short actions vanish. But sharpened noise makes bouts.
+
+    So the contrast rises only until there are a few more bouts than listed actions.
+    """
+    idle = jnp.arange(len(state.durations)) == state.background
+    shortfall = _BOUTS_PER_ACTION * state.survey.videos.sum(where=~idle) / bouts.count[1].clip(1)
+    wanted = jnp.minimum(state.contrast * shortfall**2, _CLEAR_LEAD / bouts.lead)
+    # The first round's scores are no likelihoods, and say nothing of how faint those will be.
+    return jnp.where(state.round == 0, 1, wanted.clip(1, _MOST_CONTRAST))
 
 
 def _bonus(state: State, statistics: Statistics) -> Array:

@@ -28,6 +28,10 @@ class Video(NamedTuple):
     def mask(self) -> Array:
         return jnp.arange(len(self.steps)) < self.length
 
+    def best_columns(self, scores: Array) -> Array:
+        """Each step's best listed action, from `[..., steps, actions]` scores."""
+        return jnp.where(self.listed[..., None, :], scores, -jnp.inf).argmax(-1)
+
 
 class Survey(NamedTuple):
     """Sums that no plan changes."""
@@ -39,6 +43,14 @@ class Survey(NamedTuple):
     videos: Array  # [vocabulary] that list each action
     guided_videos: Array  # those of them with an order or times
     occurrences: Occurrences
+    overlaps: Array  # [vocabulary, vocabulary] products of the actions' equal shares of each video
+    shared_means: Array  # [vocabulary, descriptors] the videos' means, summed by those shares
+
+    @property
+    def moments(self) -> tuple[Array, Array]:
+        """The descriptors' mean and covariance."""
+        mean = self.descriptors / self.weight
+        return mean, self.products / self.weight - jnp.outer(mean, mean)
 
 
 class State(NamedTuple):
@@ -48,6 +60,7 @@ class State(NamedTuple):
     prototypes: Prototypes
     durations: Any  # [vocabulary] steps in a video that lists the action
     bout_steps: Any  # the mean length of an action's bout
+    contrast: Any  # multiplies the scores
     background: Any  # its index in the vocabulary
     background_bonus: Any  # log odds
-    background_on_trial: Any  # then it must do without a bonus
+    background_on_trial: Any  # then it must do without a bonus and contrast

@@ -13,9 +13,17 @@ from usfgw_jax.evaluation.comparison import Comparison
 from usfgw_jax.evaluation.labels import BACKGROUND_ID
 from usfgw_jax.evaluation.report import breakdown
 from usfgw_jax.evaluation.report.colours import action_colours, ink_on
-from usfgw_jax.evaluation.report.ordering import review_order, segment_confidences
 from usfgw_jax.evaluation.report.playback import Playback
 from usfgw_jax.evaluation.verdict import describe_validation
+
+
+def review_order(comparison: Comparison) -> list[str]:
+    """Videos with truth by IoU, worst first; then the others by name.
+
+    Not by confidence: correcting the least confident videos teaches less than random ones do.
+    """
+    scored = sorted(comparison.truth, key=lambda video: comparison.tallies[video].iou)
+    return scored + sorted(comparison.predictions.keys() - comparison.truth.keys())
 
 
 def page_content(comparison: Comparison, playback: Playback) -> dict[str, Any]:
@@ -97,13 +105,22 @@ def _video_entry(comparison: Comparison, video: str) -> dict[str, Any]:
         tally = comparison.tallies[video]
         entry["truth"] = _segments(ids.true[video])
         entry["scores"] = {"IoU": tally.iou, "MoF": tally.correct_frames / tally.frames}
-    if (confidences := segment_confidences(comparison, video)) is not None:
+    if (confidences := _segment_confidences(comparison, video)) is not None:
         for segment, confidence in zip(predicted, confidences.round(3).tolist(), strict=True):
             segment.append(confidence)
         entry["scores"]["confidence"] = float(confidences.mean())
     if video in comparison.timed:
         entry["timed"] = True
     return entry
+
+
+def _segment_confidences(comparison: Comparison, video: str) -> np.ndarray | None:
+    """A value for each run of equal predicted labels, if all of them have one."""
+    if video not in comparison.confidences:
+        return None
+    starts, ends = find_runs(comparison.ids.predicted[video])
+    means = np.add.reduceat(comparison.confidences[video], starts, dtype=float) / (ends - starts)
+    return means if np.isfinite(means).all() else None
 
 
 def _segments(ids: np.ndarray) -> list[list[Any]]:

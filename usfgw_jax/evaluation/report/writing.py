@@ -14,8 +14,7 @@ from usfgw_jax.data.settings import require_rate
 from usfgw_jax.errors import InputError
 from usfgw_jax.evaluation import summary
 from usfgw_jax.evaluation.comparison import Comparison
-from usfgw_jax.evaluation.report.content import page_content
-from usfgw_jax.evaluation.report.ordering import review_order
+from usfgw_jax.evaluation.report.content import page_content, review_order
 from usfgw_jax.evaluation.report.playback import Playback
 from usfgw_jax.files import write_text
 
