@@ -41,6 +41,13 @@ def test_sleap_keeps_the_frames_in_which_it_found_nothing(name):
     assert features.count_missing().sum() == 18
 
 
+@pytest.mark.parametrize("name", ["one.csv", "two.csv", "sleap.csv"])
+def test_titles_and_capitals_change_no_value(name, tmp_path):
+    edited = "Cage 3\nfilmed in May\n" + (POSE / name).read_text().upper()
+    found = open_features(write(tmp_path, {name: edited}) / name).read()
+    np.testing.assert_array_equal(found, open_features(POSE / name).read())
+
+
 def test_an_array_of_keypoints(tmp_path):
     gappy = POINTS[:, 0].copy()
     gappy[2:4, 1] = np.nan
@@ -81,6 +88,8 @@ def test_of_one_result_saved_several_times_the_filtered_one_is_read(tmp_path):
     ("content", "message"),
     [
         ("scorer,n,n,n\nbodyparts,a,a,a\ncoords,x,y,likelihood\n0,1,2,0.1", "no keypoint ever"),
+        ("n,scorer\nnose,bodyparts\nx,coords\n1,0", "frame column must stay first"),
+        ("track,frame_idx,a.x,a.y\nm,0,1,2\nm,2,3,4\nTotal,2,4,6", "line 4: 'Total' has no other"),
         ("track,frame_idx,a.x,a.y\n,0,1,2\n,0,3,4", "line 3: 'frame_idx' is empty, stands still"),
     ],
 )

@@ -18,20 +18,27 @@ from usfgw_jax.errors import InputError
 
 MIN_LIKELIHOOD = 0.6  # DeepLabCut's default `pcutoff`
 
+_HEADER_ROWS = 12
 _SLEAP_AXES = ["track", "xy", "node", "frame"]  # unless the file states another order
 
 
 def read_pose_text(text: NumberText) -> Matrix | None:
     """None if the table is neither program's."""
-    top = [without_end_blanks(text[row]) for row in range(min(4, len(text)))]
-    levels = [cells[0].lower() if cells else "" for cells in top]
-    if levels[0] in ("scorer", "individuals", "bodyparts") and "coords" in levels:
-        start = levels.index("coords") + 1
-        levels_below = (cells[1:] for cells in top[levels[0] == "scorer" : start])
-        rows, values = text.placed_numbers(start, len(top[0]))
-        names = [*zip_longest(*levels_below, fillvalue="")]
-        return _deeplabcut(names, values[:, 0], values[:, 1:], text.places(rows))
-    return _sleap_text(text, top[0]) if {"track", "frame_idx"} <= {*top[0]} else None
+    top = [without_end_blanks(text[row]) for row in range(min(_HEADER_ROWS, len(text)))]
+    levels: list[list[str]] = []
+    for row, cells in enumerate(top, start=1):
+        words = [cell.lower() for cell in cells]
+        if {"track", "frame_idx"} <= {*words}:
+            return _sleap_text(text, row, cells)
+        if words[:1] in (["individuals"], ["bodyparts"], ["coords"]):
+            levels.append(cells[1:])
+        if words[:1] == ["coords"] and levels[1:]:
+            rows, values = text.placed_numbers(row, len(cells))
+            names = [*zip_longest(*levels, fillvalue="")]
+            return _deeplabcut(names, values[:, 0], values[:, 1:], text.places(rows))
+        if "bodyparts" in words[1:]:
+            raise InputError(f"{text.place(row - 1)}: DeepLabCut's frame column must stay first")
+    return None
 
 
 def read_pose_hdf5(path: Path) -> Matrix:
@@ -54,8 +61,8 @@ def _deeplabcut(
 ) -> Matrix:
     """An unsure keypoint's coordinates are missing. Its likelihood stays, as a channel."""
     require_advancing("the frame number", frames, place)
-    columns = {name: at for at, name in enumerate(names)}
-    coordinates = [at for at, name in enumerate(names) if name[-1] != "likelihood"]
+    columns = {(*name[:-1], name[-1].lower()): at for at, name in enumerate(names)}
+    coordinates = [at for at, name in enumerate(names) if name[-1].lower() != "likelihood"]
     for at in coordinates:
         if (likelihood := columns.get((*names[at][:-1], "likelihood"))) is not None:
             values[values[:, likelihood] < MIN_LIKELIHOOD, at] = np.nan
@@ -64,17 +71,21 @@ def _deeplabcut(
     return table_matrix(values, [*map(".".join, names)], sparse_clock(frames, place))
 
 
-def _sleap_text(text: NumberText, header: list[str]) -> Matrix:
+def _sleap_text(text: NumberText, start: int, header: list[str]) -> Matrix:
     """SLEAP writes a row for each animal that it finds in each frame."""
-    track_column = header.index("track")
-    rows, values = text.placed_numbers(1, len(header), {track_column: len})
+    words = [name.lower() for name in header]
+    track_column, frame_column = words.index("track"), words.index("frame_idx")
+    kept = [at for at, name in enumerate(words) if name.endswith((".x", ".y"))]
+    unread = {at: len for at in range(len(header)) if at not in (frame_column, *kept)}
+    rows, values = text.placed_numbers(start, len(header), unread)
     tracks = np.array([text[row][track_column] for row in rows])
-    numbers = values[:, header.index("frame_idx")]
+    numbers = values[:, frame_column]
     frames, firsts, at_frame = np.unique(numbers, return_index=True, return_inverse=True)
-    kept = [at for at, name in enumerate(header) if name.endswith((".x", ".y"))]
     by_track = {}
     for track in np.unique(tracks).tolist():
         own = np.flatnonzero(tracks == track)
+        if len(own) == 1 < len(frames):  # a spreadsheet's totals, or a stray detection
+            raise InputError(f"{text.place(rows[own[0]])}: {track!r} has no other row. Delete it.")
         own = own[numbers[own].argsort(kind="stable")]
         require_advancing("frame_idx", numbers[own], text.places(rows[own]))
         by_track[track] = np.full((len(frames), len(kept)), np.nan)
