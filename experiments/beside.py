@@ -7,6 +7,7 @@ Training starts with a cold compilation cache, and `align` with a warm one.
 """
 
 import compileall
+import json
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,10 +59,17 @@ def main(
                 both = [Commands(Path(scratch, str(i)), None, c) for i, c in enumerate(checkouts)]
                 train = "train", dataset, "--out", "run", "--overwrite", "--preset", preset
                 compare(f"{name}, {preset}: train", both, train, repeats)
+                scores = (f"{_test_iou(usfgw, dataset):.1%}" for usfgw in both)
+                print(f"| {name}, {preset}: IoU of the test part | {' | '.join(scores)} | | | |")
                 align = "align", "run", *median_file(dataset), "--out", "labels"
                 for usfgw in both:
                     usfgw.measure(*align, cache="warm")
                 compare(f"{name}, {preset}: align one file", both, align, _ALIGN_REPEATS, "warm")
+
+
+def _test_iou(usfgw: Commands, dataset: Path) -> float:
+    usfgw.measure("align", "run", dataset, "--out", "test-labels")
+    return json.loads(usfgw.measure("evaluate", "test-labels", dataset, "--json").printed)["iou"]
 
 
 def compare(

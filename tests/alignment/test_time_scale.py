@@ -35,3 +35,8 @@ def test_noise_that_fragments_at_every_stride_costs_two_more_trials():
     while (revised := scales[-1].revise(fragments, LISTED)) != scales[-1]:
         scales.append(revised)
     assert [scale.stride for scale in scales] == [27, 9, 27]
+
+
+def test_bouts_that_an_order_has_counted_need_fewer_frames():
+    scales = [TimeScale(1).revise(bouts_of(n, CLEAR), LISTED, guided=True) for n in (8, 5)]
+    assert [scale.upsampling for scale in scales] == [1, 4]

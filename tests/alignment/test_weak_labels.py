@@ -120,13 +120,16 @@ def test_bouts_of_a_few_frames_are_upsampled_and_found(quick):
     assert state["upsampling"] > 1 and np.mean(labels == np.concatenate(truth)) > 0.9
 
 
-def test_faint_actions_are_not_lost_to_the_background(quick):
-    orders = [["background", *order] for order in random_orders(videos=96)]
-    features, truth = videos_of(orders, (10, 16))
-    rng = np.random.default_rng(1)
-    faint = [each + rng.normal(0, 4, each.shape) for each in features]
-    labels = planned_labels(dataset_of(faint, orders), quick)
-    assert np.mean(labels == np.concatenate(truth)) > 0.8
+def test_short_actions_with_faint_features_are_not_lost(quick):
+    """Four recipes of six actions each, of which the short ones last 4 and 6 steps."""
+    rng, names = np.random.default_rng(0), np.array(["background", *map(str, range(24))])
+    looks, lengths = rng.normal(0, 0.6, (25, 48)), np.r_[2, np.tile([4, 6, 8, 12, 24, 30], 4)]
+    orders = [np.r_[0, 1 + 6 * (video % 4) + rng.choice(6, 4, False), 0] for video in range(160)]
+    truth = [np.repeat(order, lengths[order]) for order in orders]
+    features = [rng.normal(looks[y] + rng.normal(0, 0.5, 48), 1.6) for y in truth]
+    dataset = uf.Dataset.from_arrays(features, [names[order] for order in orders])
+    labels, actions = planned_labels(dataset, replace(quick, stride=1)), np.concatenate(truth)
+    assert np.mean(labels == names[actions], where=(lengths[actions] <= 6) & (actions > 0)) > 0.8
 
 
 def test_features_that_show_nothing_at_any_stride_keep_the_first(quick):

@@ -12,7 +12,9 @@ _REPEATED = 1.5  # bouts to a listed action
 # Steps to a bout that are too few, and that are enough. Where actions repeat, steps that are too
 # long also merge bouts, which then seem longer than they are.
 _BOUT_STEPS = {False: (7, 12), True: (12, 22)}
-_BOUT_FRAMES = 9, 22  # the same where no frames are pooled
+# The same where no frames are pooled. Sets merge short bouts, but orders and times do not.
+_FEW_FRAMES = {False: 9, True: 6}
+_ENOUGH_FRAMES = 22
 
 
 class TimeScale(NamedTuple):
@@ -20,8 +22,11 @@ class TimeScale(NamedTuple):
     upsampling: int = 1  # the warm start's steps to a frame, where even one frame is too long
     blurred_stride: int = 0  # the stride that was left because all actions fitted its steps alike
 
-    def revise(self, bouts: Bouts, listed_actions: int) -> "TimeScale":
-        """The scale of the next trial: this one, if it will do."""
+    def revise(self, bouts: Bouts, listed_actions: int, guided: bool = False) -> "TimeScale":
+        """The scale of the next trial: this one, if it will do.
+
+        `guided` says that most videos have an order or times.
+        """
         stride, upsampling, blurred_stride = self
         if blurred_stride == stride or upsampling > 1:
             return self
@@ -35,6 +40,6 @@ class TimeScale(NamedTuple):
                 return TimeScale(max(1, stride // 3), blurred_stride=stride)
         elif stride > 1 and length < few:
             return TimeScale(max(1, round(stride * length / enough)))
-        elif stride == 1 and length < _BOUT_FRAMES[0]:
-            return self._replace(upsampling=round(_BOUT_FRAMES[1] / max(length, 5)))
+        elif stride == 1 and length < _FEW_FRAMES[guided]:
+            return self._replace(upsampling=round(_ENOUGH_FRAMES / max(length, 5)))
         return self

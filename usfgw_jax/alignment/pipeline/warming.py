@@ -95,7 +95,8 @@ class WarmStart:
         logger.debug("%s: %.1f steps to a bout", scale, bouts.action_steps)
         if config.stride is None and config.rate is None and config.window:
             listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
-            if (revised := scale.revise(bouts, listed)) != scale:
+            guided = bool(np.mean([label.is_guided for label in self.labels.videos]) > 0.5)
+            if (revised := scale.revise(bouts, listed, guided)) != scale:
                 return jax.tree.map(np.asarray, revised._asdict())
         if not progress["settled"]:
             return {"offered": np.asarray(bouts.show_idling), "settled": np.asarray(True)}
