@@ -82,11 +82,6 @@ class Label(NamedTuple):
         return self._replace(actions=np.union1d(self.actions, [background]))
 
     @property
-    def is_guided(self) -> bool:
-        """Whether an order or times say more than the set does."""
-        return self.order is not None or self.spans is not None
-
-    @property
     def min_steps(self) -> int:
         return max(1, len(self.actions if self.order is None else self.order))
 
@@ -147,6 +142,11 @@ class Labels:
         presence = self.presence[untimed] if any(untimed) else self.presence
         return bool((presence[:, self.background] & (presence.sum(1) > 1)).any())
 
+    @property
+    def are_guided(self) -> bool:
+        """Whether any order or times say more than the sets do."""
+        return any(label.order is not None or label.spans is not None for label in self.videos)
+
     def with_background(self) -> "Labels":
         return replace(self, videos=[label.including(self.background) for label in self.videos])
 
@@ -159,7 +159,7 @@ def warn_of_ambiguity(labels: Labels, vocabulary: Sequence[str]) -> None:
         by_videos[videos.tobytes()].append(name)
     if unseen := by_videos.pop(bytes(len(presence)), None):
         logger.warning("Warning: no training video has %s.", some_of(unseen))
-    if any(label.is_guided for label in labels.videos):
+    if labels.are_guided:
         return
     twins = [" and ".join(names) for names in by_videos.values() if len(names) > 1]
     if (presence == presence[0]).all():

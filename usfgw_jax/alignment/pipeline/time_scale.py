@@ -25,7 +25,7 @@ class TimeScale(NamedTuple):
     def revise(self, bouts: Bouts, listed_actions: int, guided: bool = False) -> "TimeScale":
         """The scale of the next trial: this one, if it will do.
 
-        `guided` says that most videos have an order or times.
+        `guided` says that some videos have an order or times.
         """
         stride, upsampling, blurred_stride = self
         if blurred_stride == stride or upsampling > 1:

@@ -40,8 +40,7 @@ def validate(labels: Labels, scores: np.ndarray, vocabulary: Sequence[str]) -> V
     found, chance = jaccard(ranks).tolist(), shuffled.mean(0).tolist()
     needed = max(_LEAST_DEVIATIONS * shuffled[:, 0].std(), _LEAST_GAIN * (1 - chance[0]), 1e-6)
     learned = bool(found[0] - chance[0] > needed)
-    guided = any(label.is_guided for label in labels.videos)
-    if guided and not learned and needed > _USUAL_GAIN * (1 - chance[0]):
+    if labels.are_guided and not learned and needed > _USUAL_GAIN * (1 - chance[0]):
         return None  # orders and times can teach where the sets are too few or alike to show it
     by_action = {
         vocabulary[action]: {"agreement": found[place], "chance": chance[place]}

@@ -95,8 +95,7 @@ class WarmStart:
         logger.debug("%s: %.1f steps to a bout", scale, bouts.action_steps)
         if config.stride is None and config.rate is None and config.window:
             listed = np.delete(self.labels.presence.sum(0), self.labels.background).sum()
-            guided = bool(np.mean([label.is_guided for label in self.labels.videos]) > 0.5)
-            if (revised := scale.revise(bouts, listed, guided)) != scale:
+            if (revised := scale.revise(bouts, listed, self.labels.are_guided)) != scale:
                 return jax.tree.map(np.asarray, revised._asdict())
         if not progress["settled"]:
             return {"offered": np.asarray(bouts.show_idling), "settled": np.asarray(True)}
@@ -112,7 +111,7 @@ class WarmStart:
                 before = Targets(*(progress["targets"][name][rows] for name in Targets._fields))
                 matches = before.actions[..., None] == actions
                 shares = shares + done * (matches * before.weights[..., None]).sum(1)
-            mine[index] = _likeliest(shares, actions), own_scores
+            mine[index] = _likeliest(np.asarray(shares), actions), own_scores
         everyone = {index: own for host in gather_hosts(mine) for index, own in host.items()}
         targets, set_scores = zip(*map(everyone.get, range(len(everyone))), strict=True)
         return {
