@@ -28,9 +28,10 @@ def score(
     """`[steps, actions, phases]` log odds."""
     likelihoods = state.prototypes.log_likelihoods(descriptors, video.fold, video.actions)
     odds, clarity = _occurrence_odds(state, video, memberships)
-    # The odds make the better start where they are clear, and the guessed prototypes elsewhere.
-    first = state.round == 0
-    likelihoods *= config.likelihood_weight * (1 - first * clarity)
+    # Clear odds make a better start than the guessed prototypes. So do any, where the actions have
+    # so few videos that the guess merely recalls each.
+    first, guess = state.round == 0, (1 - clarity) * (prior_weight(state.survey.videos) < 2)
+    likelihoods *= config.likelihood_weight * jnp.where(first, guess, 1)
     # Where the scores are faint the odds are mostly noise, which contrast must not bring out.
     scores = odds * jnp.where(first, _FIRST_WEIGHT, config.occurrence_weight / state.contrast**3)
     scores += (video.actions == state.background) * state.background_bonus
