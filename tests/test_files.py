@@ -108,3 +108,10 @@ def test_places_that_cannot_hold_results_are_refused(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="file is a file"):
         require_folder_or_nothing(tmp_path / "file" / "a" / "b")
+
+
+def test_a_link_to_a_folder_arrives_as_a_link(tmp_path):
+    write_text(tmp_path / "elsewhere" / "a.txt", "kept")
+    with update_folder(tmp_path / "out") as update:
+        (update.new / "link").symlink_to(tmp_path / "elsewhere")
+    assert (tmp_path / "out" / "link" / "a.txt").read_text() == "kept"

@@ -174,7 +174,7 @@ def _apply_committed(folder: Path) -> None:
         flush_to_disk(folder, committed)
     for path in sorted(new.rglob("*")):
         target = folder / path.relative_to(new)
-        if path.is_dir():
+        if path.is_dir() and not path.is_symlink():
             target.mkdir(exist_ok=True)
         else:
             path.replace(target)

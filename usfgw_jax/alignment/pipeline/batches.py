@@ -22,7 +22,7 @@ from usfgw_jax.runtime.hosts import host_share, sum_hosts
 from usfgw_jax.runtime.prefetch import prefetch
 
 # The steps of one device's batch, and the padding that costs as much as compiling another shape.
-_ON_CPU = 2**12, 50_000
+_ON_CPU = 2**12, 150_000
 _ON_ACCELERATOR = 2**18, 20_000_000
 
 
