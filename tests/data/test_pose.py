@@ -89,6 +89,7 @@ def test_of_one_result_saved_several_times_the_filtered_one_is_read(tmp_path):
     [
         ("scorer,n,n,n\nbodyparts,a,a,a\ncoords,x,y,likelihood\n0,1,2,0.1", "no keypoint ever"),
         ("n,scorer\nnose,bodyparts\nx,coords\n1,0", "frame column must stay first"),
+        ("mice,m,n\nbodyparts,a,a\ncoords,x,x\n0,1,2", "two columns the same keypoint"),
         ("track,frame_idx,a.x,a.y\nm,0,1,2\nm,2,3,4\nTotal,2,4,6", "line 4: 'Total' has no other"),
         ("track,frame_idx,a.x,a.y\n,0,1,2\n,0,3,4", "line 3: 'frame_idx' is empty, stands still"),
     ],

@@ -62,6 +62,8 @@ def _deeplabcut(
     """An unsure keypoint's coordinates are missing. Its likelihood stays, as a channel."""
     require_advancing("the frame number", frames, place)
     columns = {(*name[:-1], name[-1].lower()): at for at, name in enumerate(names)}
+    if len(columns) < len(names):  # then a likelihood would be taken for another keypoint's
+        raise InputError(f"{place(0)}: the header above gives two columns the same keypoint")
     coordinates = [at for at, name in enumerate(names) if name[-1].lower() != "likelihood"]
     for at in coordinates:
         if (likelihood := columns.get((*names[at][:-1], "likelihood"))) is not None:
